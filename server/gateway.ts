@@ -1,12 +1,15 @@
+import { randomInt } from "node:crypto";
 import type { Logger } from "pino";
+import { collectDefaultMetrics } from "prom-client";
+import { systemClock } from "./clock.js";
 import type { GatewayConfig } from "./config.js";
 import type { Intervals } from "./grpc/limits.js";
 import { startGrpcServer } from "./grpc/server.js";
 import { startHttpServer } from "./http.js";
 import * as limits from "./limits.js";
-import { Locks } from "./locks/locks.js";
 import { Metrics } from "./metrics.js";
-import { RedisStore } from "./redis/store.js";
+import { dialRedis } from "./redis/connection.js";
+import { createService } from "./service.js";
 
 export interface Gateway {
   readonly address: string;
@@ -23,6 +26,7 @@ export async function startGateway(
 ): Promise<Gateway> {
   const metrics = new Metrics();
   const { registry } = metrics;
+  collectDefaultMetrics({ register: registry });
   const closers: (() => void | Promise<void>)[] = [];
   let running = false;
   const stop = async (): Promise<void> => {
@@ -31,23 +35,14 @@ export async function startGateway(
   };
 
   try {
-    const store = new RedisStore(config.redis, metrics, log);
-    closers.push(() => store.close());
-    const { partitions } = store;
-    // One shard of a Cluster being down must not take every gateway out of service.
-    const isReady = (): boolean => running && partitions.some((partition) => partition.up);
-    const http = await startHttpServer({ listen: config.metricsListen, registry, isReady });
-    closers.push(() => http.close());
-
-    const locks = new Locks(store, metrics, log, config);
+    const environment = { clock: systemClock, dial: dialRedis, gatewayId: randomInt(1, 2 ** 48) };
+    const locks = createService(config, environment, metrics, log);
     closers.push(() => locks.close());
-    metrics.watch("redis_up", "1 while every partition answers", () => partitions.every(({ up }) => up));
-    metrics.watch("redis_full", "1 while Redis is at maxmemory", () => store.full);
-    metrics.watch("recovering", "1 while a recovery window is open", () =>
-      partitions.some(({ recovering }) => recovering),
-    );
-    metrics.watch("leases_noted", "Leases that this gateway would replay", () => locks.leasesNoted);
-    await store.open();
+    const isReady = (): boolean => running && locks.ready();
+    const http = await startHttpServer({ listen: config.metricsListen, registry, isReady });
+    // It closes last, so that the gateway is alive to its probes for as long as it has work.
+    closers.unshift(() => http.close());
+    await locks.open();
 
     const { listen, security } = config;
     const grpc = await startGrpcServer({ listen, security, locks, log, registry }, intervals);
@@ -60,7 +55,7 @@ export async function startGateway(
     });
 
     const addresses = { address: grpc.address, metricsAddress: http.address };
-    log.info({ ...addresses, redis: store.description }, "listening");
+    log.info({ ...addresses, redis: locks.description }, "listening");
     return { ...addresses, stop };
   } catch (error) {
     await stop();

@@ -1,4 +1,4 @@
-import { collectDefaultMetrics, Gauge, Registry } from "prom-client";
+import { Gauge, Registry } from "prom-client";
 import * as limits from "./limits.js";
 import { Count, Distribution, Family } from "./tallies.js";
 
@@ -61,10 +61,6 @@ export class Metrics {
   };
   private readonly ungrouped = this.makeGroup(noGroup);
   private readonly overflow = this.makeGroup(otherGroups);
-
-  constructor() {
-    collectDefaultMetrics({ register: this.registry });
-  }
 
   /** A whole name is never a label: there is no end to them, and they may name a customer. */
   group(name: string): GroupMetrics {

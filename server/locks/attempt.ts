@@ -1,3 +1,4 @@
+import type { Timer } from "../clock.js";
 import * as limits from "../limits.js";
 import type { GroupMetrics } from "../metrics.js";
 import { answerBy } from "./held-back.js";
@@ -13,14 +14,11 @@ import {
 import { type Later, type Output, type Stamp, StoreError } from "./store.js";
 import { type AcquireRequest, type Call, type Grant, Refusal } from "./types.js";
 
-let lastId = 0;
-
 /**
  * One Acquire at this gateway, from its arrival to its answer. It has at most one operation in Redis
  * at a time, and it ends in exactly one of two ways: a grant is reported, or all it made is undone.
  */
 export class Attempt {
-  readonly id: number = ++lastId;
   private phase: "idle" | "running" | "reported" | "failed" = "idle";
   /** Whether Redis may hold a place or a lease of this attempt. */
   private wrote = false;
@@ -32,9 +30,10 @@ export class Attempt {
   private woken = false;
   private waitOver: boolean;
   private heldSince = 0;
-  private timer: NodeJS.Timeout | undefined;
+  private timer: Timer | undefined;
 
   constructor(
+    readonly id: number,
     private readonly keeper: Keeper,
     private readonly request: AcquireRequest,
     private readonly call: Call,
@@ -72,7 +71,7 @@ export class Attempt {
   granted(fencingToken: number, { sentAt, epoch }: Stamp): void {
     const { name, leaseToken, mode, maxHolders, ttlMs, owner } = this.request;
     if (this.call.ended === "cancelled") this.fail(endedRefusal(this.call));
-    else if (performance.now() > this.call.deadline) this.fail(lateRefusal());
+    else if (this.keeper.clock.now() > this.call.deadline) this.fail(lateRefusal());
     else {
       this.keeper.notes.add({
         name,
@@ -117,7 +116,7 @@ export class Attempt {
             attempt,
             stays,
             ticket: rejoins ? this.ticket : 0,
-            waitedMs: Math.floor(performance.now() - this.call.arrivedAt),
+            waitedMs: Math.floor(this.keeper.clock.now() - this.call.arrivedAt),
           }));
     } catch (error) {
       result = error as StoreError;
@@ -173,7 +172,7 @@ export class Attempt {
 
   private redisFailed(error: StoreError): void {
     this.wrote ||= error.sent;
-    const patient = this.waiting && performance.now() - this.keptAt < limits.waiterPatienceMs;
+    const patient = this.waiting && this.keeper.clock.now() - this.keptAt < limits.waiterPatienceMs;
     if (this.call.ended) this.fail(endedRefusal(this.call));
     else if (!patient || this.waitOver) this.fail(error);
   }
@@ -204,15 +203,15 @@ export class Attempt {
   private holdBack(): void {
     this.keeper.heldBack.add(this.resume);
     if (this.waiting && !this.waitOver) return;
-    this.heldSince ||= performance.now();
+    this.heldSince ||= this.keeper.clock.now();
     this.setTimer(Math.min(answerBy(this.call), this.heldSince + limits.maxHeldBackMs), () =>
       this.fail(recoveringRefusal()),
     );
   }
 
   private readonly resume = (): void => {
-    if (!this.waiting || this.waitOver) clearTimeout(this.timer);
-    this.waitOver ||= performance.now() >= this.waitEndsAt();
+    if (!this.waiting || this.waitOver) this.timer?.cancel();
+    this.waitOver ||= this.keeper.clock.now() >= this.waitEndsAt();
     this.wake();
   };
 
@@ -231,20 +230,21 @@ export class Attempt {
   /** Whether a missing place may be Redis's doing, and not a Release's. */
   private mayHaveLapsed(): boolean {
     return (
-      this.keptAt <= this.keeper.partition.doubtedAt || performance.now() - this.keptAt >= limits.placeMs
+      this.keptAt <= this.keeper.partition.doubtedAt ||
+      this.keeper.clock.now() - this.keptAt >= limits.placeMs
     );
   }
 
   private setTimer(at: number, action: () => void): void {
-    clearTimeout(this.timer);
-    this.timer = setTimeout(action, Math.max(Math.ceil(at - performance.now()), 0));
+    this.timer?.cancel();
+    this.timer = this.keeper.clock.after(Math.max(Math.ceil(at - this.keeper.clock.now()), 0), action);
   }
 
   private report(fencingToken: number, ttlMs: number, sentAt: number, alreadyHeld: boolean): void {
     this.finish("reported");
     const waitedMs = Math.max(Math.floor(sentAt - this.call.arrivedAt), 0);
     this.metrics.acquires.granted.inc();
-    this.metrics.waitSeconds.observe((performance.now() - this.call.arrivedAt) / 1000);
+    this.metrics.waitSeconds.observe((this.keeper.clock.now() - this.call.arrivedAt) / 1000);
     this.resolve({ leaseToken: this.request.leaseToken, fencingToken, ttlMs, waitedMs, alreadyHeld });
   }
 
@@ -255,7 +255,7 @@ export class Attempt {
 
   private finish(phase: "reported" | "failed"): void {
     this.phase = phase;
-    clearTimeout(this.timer);
+    this.timer?.cancel();
     this.keeper.attempts.delete(this.id);
     this.keeper.heldBack.delete(this.resume);
     if (!this.waiting) return;

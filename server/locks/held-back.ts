@@ -1,3 +1,4 @@
+import type { Clock } from "../clock.js";
 import * as limits from "../limits.js";
 import { endedRefusal, recoveringRefusal } from "./refusals.js";
 import type { Call, Refusal } from "./types.js";
@@ -11,6 +12,8 @@ export function answerBy(call: Call): number {
 export class HeldBack {
   private readonly untilSettled = new Set<() => void>();
   private readonly untilTick = new Set<() => void>();
+
+  constructor(private readonly clock: Clock) {}
 
   /** Whether a new Acquire would overtake an earlier one by going to Redis now. */
   get any(): boolean {
@@ -34,15 +37,15 @@ export class HeldBack {
     const waiting = until === "tick" ? this.untilTick : this.untilSettled;
     return new Promise((resolve, reject) => {
       if (call.ended) return reject(endedRefusal(call));
-      const leftMs = Math.min(answerBy(call), call.arrivedAt + limits.maxHeldBackMs) - performance.now();
+      const leftMs = Math.min(answerBy(call), call.arrivedAt + limits.maxHeldBackMs) - this.clock.now();
       if (leftMs <= 0) return reject(recoveringRefusal());
       const finish = (refusal?: Refusal): void => {
-        clearTimeout(timer);
+        timer.cancel();
         waiting.delete(finish);
         if (refusal) reject(refusal);
         else resolve();
       };
-      const timer = setTimeout(() => finish(recoveringRefusal()), leftMs);
+      const timer = this.clock.after(leftMs, () => finish(recoveringRefusal()));
       call.onEnd(() => finish(endedRefusal(call)));
       waiting.add(finish);
     });

@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
+import { type Clock, sleep } from "../clock.js";
 import * as limits from "../limits.js";
 import type { Metrics } from "../metrics.js";
 import { keptYoung } from "../young-map.js";
@@ -25,7 +25,7 @@ import { Undo } from "./undo.js";
 export class Keeper implements PartitionListener {
   /** The unanswered Acquires, in their order of arrival. */
   attempts = new Map<number, Attempt>();
-  readonly heldBack = new HeldBack();
+  readonly heldBack: HeldBack;
   readonly notes: Notes;
   readonly undo: Undo;
   private ticking = false;
@@ -36,11 +36,13 @@ export class Keeper implements PartitionListener {
   constructor(
     readonly partition: Partition,
     readonly capacity: Capacity,
+    readonly clock: Clock,
     private readonly metrics: Metrics,
     private readonly log: Logger,
   ) {
-    this.notes = new Notes(partition, metrics, log);
-    this.undo = new Undo(partition, this.notes);
+    this.heldBack = new HeldBack(clock);
+    this.notes = new Notes(partition, clock, metrics, log);
+    this.undo = new Undo(partition, this.notes, clock);
     partition.listen(this);
   }
 
@@ -66,7 +68,7 @@ export class Keeper implements PartitionListener {
       state = await this.partition.tick();
       const settled = state !== "down" && state !== "later" && !this.partition.recovering;
       if (state !== "down") this.notes.upkeep();
-      if (this.partition.recovering) this.recoveringSince ??= performance.now();
+      if (this.partition.recovering) this.recoveringSince ??= this.clock.now();
       if (settled) this.settled();
       // With Redis down, the calls that were held back fail at once.
       this.heldBack.resume(settled || state === "down");
@@ -78,7 +80,7 @@ export class Keeper implements PartitionListener {
   private settled(): void {
     this.undo.retry();
     if (this.recoveringSince === undefined) return;
-    const tookMs = Math.round(performance.now() - this.recoveringSince);
+    const tookMs = Math.round(this.clock.now() - this.recoveringSince);
     this.recoveringSince = undefined;
     this.log.info({ epoch: this.partition.epoch, leases: this.notes.size, tookMs }, "granting locks");
     // No release tells the head of a queue that the window has closed.
@@ -89,7 +91,7 @@ export class Keeper implements PartitionListener {
   private async keepPlaces(): Promise<void> {
     if (this.keeping) return;
     this.keeping = true;
-    const now = performance.now();
+    const now = this.clock.now();
     const most = limits.callBatchSize + (2 * this.attempts.size * limits.tickMs) / limits.keepPlaceEveryMs;
     const due: Attempt[] = [];
     for (const attempt of this.attempts.values()) {
@@ -98,7 +100,7 @@ export class Keeper implements PartitionListener {
     const slice = Math.max(limits.callBatchSize, due.length / limits.keepPlaceSlices);
     while (due.length > 0) {
       for (const attempt of due.splice(0, slice)) attempt.wake();
-      if (due.length > 0) await sleep(limits.tickMs / limits.keepPlaceSlices / 2);
+      if (due.length > 0) await sleep(this.clock, limits.tickMs / limits.keepPlaceSlices / 2);
     }
     this.keeping = false;
   }

@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
+import { type Clock, sleep, type Timer } from "../clock.js";
 import * as limits from "../limits.js";
 import type { Metrics } from "../metrics.js";
 import { Attempt } from "./attempt.js";
@@ -25,19 +25,21 @@ type Answer<Method extends keyof LockService> = ReturnType<LockService[Method]>;
 /** The gateway's logic. Every lease that it reports is noted first. */
 export class Locks implements LockService {
   private readonly keepers: Keeper[];
-  private readonly ticker: NodeJS.Timeout;
+  private readonly ticker: Timer;
+  private lastAttempt = 0;
 
   constructor(
     private readonly store: Store,
+    private readonly clock: Clock,
     private readonly metrics: Metrics,
     log: Logger,
     caps: { maxLeases: number; maxWaiters: number },
   ) {
     const capacity = new Capacity(caps, () => this.leasesNoted);
     this.keepers = store.partitions.map(
-      (partition, index) => new Keeper(partition, capacity, metrics, log.child({ partition: index })),
+      (partition, index) => new Keeper(partition, capacity, clock, metrics, log.child({ partition: index })),
     );
-    this.ticker = setInterval(() => void this.tick(), limits.tickMs);
+    this.ticker = clock.every(limits.tickMs, () => void this.tick());
   }
 
   get leasesNoted(): number {
@@ -52,16 +54,19 @@ export class Locks implements LockService {
 
   /** Call it once every call is answered. */
   async close(): Promise<void> {
-    const giveUpAt = performance.now() + limits.undoPatienceMs;
-    while (this.keepers.some((keeper) => !keeper.undo.idle) && performance.now() < giveUpAt) await sleep(10);
-    clearInterval(this.ticker);
+    const giveUpAt = this.clock.now() + limits.undoPatienceMs;
+    while (this.keepers.some((keeper) => !keeper.undo.idle) && this.clock.now() < giveUpAt) {
+      await sleep(this.clock, 10);
+    }
+    this.ticker.cancel();
   }
 
   acquire(request: AcquireRequest, call: Call): Promise<Grant> {
     if (request.replaces !== 0) return this.swap(request, call);
     const keeper = this.keeperOf(request.name);
     return new Promise((resolve, reject) => {
-      const attempt = new Attempt(keeper, request, call, this.metrics.group(request.name), resolve, reject);
+      const metrics = this.metrics.group(request.name);
+      const attempt = new Attempt(++this.lastAttempt, keeper, request, call, metrics, resolve, reject);
       keeper.attempts.set(attempt.id, attempt);
       attempt.start();
     });

@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
+import { type Clock, sleep } from "../clock.js";
 import * as limits from "../limits.js";
 import type { Metrics } from "../metrics.js";
 import { keptYoung } from "../young-map.js";
@@ -23,6 +23,7 @@ export class Notes {
 
   constructor(
     private readonly partition: Partition,
+    private readonly clock: Clock,
     private readonly metrics: Metrics,
     private readonly log: Logger,
   ) {}
@@ -84,9 +85,9 @@ export class Notes {
     this.replaying = true;
     while (this.stale && this.partition.up) {
       this.stale = false;
-      await this.replayThoseDueBy(performance.now() + limits.urgentReplayMs);
+      await this.replayThoseDueBy(this.clock.now() + limits.urgentReplayMs);
       await this.replayThoseDueBy(Infinity);
-      if (this.stale) await sleep(1);
+      if (this.stale) await sleep(this.clock, 1);
     }
     this.replaying = false;
   }
@@ -97,7 +98,7 @@ export class Notes {
     let batch: Promise<void>[] = [];
     for (const note of this.byFencingToken.values()) {
       if (note.epoch === this.partition.epoch || note.deadline > time) continue;
-      if (note.deadline <= performance.now()) this.byFencingToken.delete(note.fencingToken);
+      if (note.deadline <= this.clock.now()) this.byFencingToken.delete(note.fencingToken);
       else batch.push(this.replayOne(note));
       if (batch.length < limits.upkeepBatchSize) continue;
       await earlier;
@@ -130,7 +131,7 @@ export class Notes {
   /** The backstop for leases whose end this gateway wasn't told of. */
   private async checkSlice(): Promise<void> {
     this.checking = true;
-    const now = performance.now();
+    const now = this.clock.now();
     const { noteChecksPerTick, noteRoundTicks, mostNoteChecksPerTick } = limits;
     const slice = Math.max(noteChecksPerTick, this.size / noteRoundTicks, 4 * this.endedInLastSlice);
     this.endedInLastSlice = 0;

@@ -1,5 +1,5 @@
 // The seam between the gateway's logic and Redis. Batching, topology and replica confirmation hide
-// behind it. Times are `performance.now()` readings.
+// behind it. Times are readings of the gateway's `Clock`.
 import type { AcquireRequest, LockInfo, Mode } from "./types.js";
 
 /** A lease as Redis confirmed it: all that it takes to restore it. */

@@ -2,7 +2,7 @@
 
 export type Mode = "exclusive" | "shared" | "semaphore";
 
-/** One unary call or one operation of a session. Times are `performance.now()` readings. */
+/** One unary call or one operation of a session. Times are readings of the gateway's `Clock`. */
 export interface Call {
   readonly arrivedAt: number;
   /** Infinity where the caller set none. */

@@ -1,3 +1,4 @@
+import type { Clock } from "../clock.js";
 import * as limits from "../limits.js";
 import type { Notes } from "./notes.js";
 import type { AttemptKey, Partition } from "./store.js";
@@ -10,6 +11,7 @@ export class Undo {
   constructor(
     private readonly partition: Partition,
     private readonly notes: Notes,
+    private readonly clock: Clock,
   ) {}
 
   get idle(): boolean {
@@ -18,11 +20,11 @@ export class Undo {
 
   /** Call it only after the attempt's own operations have ended, or this could overtake them. */
   add(key: AttemptKey, ttlMs: number): void {
-    void this.run(key, performance.now() + limits.placeMs + ttlMs);
+    void this.run(key, this.clock.now() + limits.placeMs + ttlMs);
   }
 
   retry(): void {
-    const now = performance.now();
+    const now = this.clock.now();
     for (const { key, pointlessAt } of this.failed.splice(0)) {
       if (now < pointlessAt) void this.run(key, pointlessAt);
     }

@@ -1,3 +1,4 @@
+import type { Clock } from "../clock.js";
 import * as limits from "../limits.js";
 
 /**
@@ -12,6 +13,7 @@ export class Batcher<Item extends { weight: number }> {
   private delivered: Promise<void> = Promise.resolve();
 
   constructor(
+    private readonly clock: Clock,
     private readonly batchWeight: number,
     private readonly send: (batch: Item[]) => Promise<() => void>,
   ) {}
@@ -25,7 +27,7 @@ export class Batcher<Item extends { weight: number }> {
   private schedule(): void {
     if (this.scheduled) return;
     this.scheduled = true;
-    setImmediate(() => {
+    this.clock.soon(() => {
       this.scheduled = false;
       this.flush();
     });

@@ -1,4 +1,4 @@
-import type { Redis } from "ioredis";
+import type { Connection } from "./connection.js";
 import { clusterPartitions } from "./keys.js";
 import type { Dialect, View } from "./witnesses.js";
 
@@ -28,7 +28,7 @@ function parseNode(line: string, asked: string): ClusterNode {
 }
 
 /** CLUSTER NODES, because SLOTS leaves out a failed replica, which may yet be promoted. */
-async function view(client: Redis, asked: string): Promise<View> {
+async function view(client: Connection, asked: string): Promise<View> {
   const text = (await client.call("CLUSTER", "NODES")) as string;
   const nodes = text
     .trim()

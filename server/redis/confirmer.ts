@@ -1,6 +1,7 @@
-import type { Redis } from "ioredis";
+import type { Clock } from "../clock.js";
 import * as limits from "../limits.js";
 import type { Metrics } from "../metrics.js";
+import type { Connection } from "./connection.js";
 import type { Electorate } from "./topology.js";
 
 /** Decides whether one partition's writes are safe to report, should its primary be replaced. */
@@ -12,11 +13,12 @@ export class Confirmer {
     private readonly partition: number,
     private readonly electorate: Electorate | undefined,
     private readonly minReplicas: number,
+    private readonly clock: Clock,
     private readonly metrics: Metrics,
   ) {}
 
   /** `client` is the connection that made the writes, and `attached` the replicas that it had then. */
-  async confirm(client: Redis, address: string, attached: readonly string[]): Promise<boolean> {
+  async confirm(client: Connection, address: string, attached: readonly string[]): Promise<boolean> {
     const { electorate } = this;
     if (!electorate) {
       return (
@@ -29,9 +31,9 @@ export class Confirmer {
 
     // Every replica, since any may be promoted. WAIT only counts, so the names must match first.
     const allAttached = listed?.size === attached.length && attached.every((replica) => listed.has(replica));
-    if (allAttached && attached.length > 0 && performance.now() >= this.restUntil) {
+    if (allAttached && attached.length > 0 && this.clock.now() >= this.restUntil) {
       if (await acknowledged(client, attached.length)) return this.count("replicas");
-      this.restUntil = performance.now() + limits.replicaRestMs;
+      this.restUntil = this.clock.now() + limits.replicaRestMs;
     }
     // Then this gateway is on the side that will see a failover, and can replay.
     return this.count((await electorate.stillNames(this.partition, address)) && "majority");
@@ -57,6 +59,6 @@ export class Confirmer {
   }
 }
 
-async function acknowledged(client: Redis, replicas: number): Promise<boolean> {
-  return (await client.wait(replicas, limits.replicaWaitMs).catch(() => 0)) >= replicas;
+async function acknowledged(client: Connection, replicas: number): Promise<boolean> {
+  return ((await client.call("WAIT", replicas, limits.replicaWaitMs).catch(() => 0)) as number) >= replicas;
 }

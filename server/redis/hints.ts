@@ -1,5 +1,6 @@
+import type { Timer } from "../clock.js";
 import * as limits from "../limits.js";
-import { type Credentials, Link } from "./link.js";
+import { type Dialer, Link } from "./link.js";
 
 export interface Hint {
   epoch: string;
@@ -17,27 +18,30 @@ function parseHint(message: string): Hint {
 /** The one subscription of a gateway. A hint only saves time: nothing depends on its arriving. */
 export class Hints {
   private link: Link | undefined;
-  // An idle subscriber never notices a dead connection.
-  private readonly pinger = setInterval(() => this.link?.client?.ping().catch(() => {}), limits.hintPingMs);
+  private readonly pinger: Timer;
 
   constructor(
     private readonly channel: string,
-    private readonly credentials: Credentials,
+    private readonly dialer: Dialer,
     private readonly onHint: (hint: Hint) => void,
-  ) {}
+  ) {
+    // An idle subscriber never notices a dead connection.
+    this.pinger = dialer.clock.every(limits.hintPingMs, () =>
+      this.link?.client?.call("PING").catch(() => {}),
+    );
+  }
 
   /** Any node of a Cluster will do: it relays what is published on the others. */
   listenAt(address: string): void {
     if (this.link?.address === address) return;
     this.link?.close();
-    this.link = new Link(address, this.credentials, limits.workSilenceMs, (client) => {
-      client.on("message", (_, message) => this.onHint(parseHint(message)));
-      return client.subscribe(this.channel);
-    });
+    this.link = new Link(address, this.dialer, limits.workSilenceMs, (client) =>
+      client.subscribe(this.channel, (message) => this.onHint(parseHint(message))),
+    );
   }
 
   close(): void {
-    clearInterval(this.pinger);
+    this.pinger.cancel();
     this.link?.close();
   }
 }

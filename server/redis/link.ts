@@ -1,13 +1,12 @@
-import { isIP } from "node:net";
-import type { ConnectionOptions } from "node:tls";
-import { Redis } from "ioredis";
+import type { Clock, Timer } from "../clock.js";
 import * as limits from "../limits.js";
+import type { Connection, Credentials, Dial } from "./connection.js";
 
-export interface Credentials {
-  username: string | undefined;
-  password: string | undefined;
-  db: number;
-  tls: ConnectionOptions | undefined;
+/** All that it takes to connect, but for the address. */
+export interface Dialer {
+  clock: Clock;
+  dial: Dial;
+  credentials: Credentials;
 }
 
 export interface Failure {
@@ -22,27 +21,19 @@ export function describeFailure(error: unknown): Failure {
   return { message: (message || code || name).replace(/, with args.*/s, ""), refused: name === "ReplyError" };
 }
 
-function endpoint(address: string, tls: ConnectionOptions | undefined): object {
-  if (address.startsWith("/")) return { path: address };
-  const colon = address.lastIndexOf(":");
-  const host = address.slice(0, colon);
-  const port = Number(address.slice(colon + 1));
-  return tls ? { host, port, tls: isIP(host) ? tls : { servername: host, ...tls } } : { host, port };
-}
-
 /**
  * Counts looks at the socket, where ioredis's `socketTimeout` counts time: after a pause of this
  * process, that fires before the answer is read, and drops a healthy connection.
  */
-function dropWhenSilent(client: Redis, silenceMs: number): NodeJS.Timeout {
+function whenSilent(client: Connection, clock: Clock, silenceMs: number, action: () => void): Timer {
   let bytesRead = 0;
   let silentMs = 0;
-  return setInterval(() => {
-    const owesAnswer = client.commandQueue.length > 0 && client.stream.bytesRead === bytesRead;
-    bytesRead = client.stream?.bytesRead;
+  return clock.every(limits.tickMs, () => {
+    const owesAnswer = client.awaitsReply && client.bytesRead === bytesRead;
+    bytesRead = client.bytesRead;
     silentMs = owesAnswer ? silentMs + limits.tickMs : 0;
-    if (silentMs >= silenceMs) client.stream.destroy(new Error(`no answer in ${silenceMs} ms`));
-  }, limits.tickMs);
+    if (silentMs >= silenceMs) action();
+  });
 }
 
 /**
@@ -50,71 +41,65 @@ function dropWhenSilent(client: Redis, silenceMs: number): NodeJS.Timeout {
  * is ever queued or resent, and two commands on one client surely share a connection.
  */
 export class Link {
-  client: Redis | undefined;
+  client: Connection | undefined;
   /** Why there is no client. Undefined while there is one, and during the first attempt. */
   failure: Failure | undefined;
-  private attempt: Redis | undefined;
-  private timer: NodeJS.Timeout | undefined;
+  private attempt: Connection | undefined;
+  private timer: Timer | undefined;
   private closed = false;
 
   constructor(
     readonly address: string,
-    private readonly credentials: Credentials,
+    private readonly dialer: Dialer,
     private readonly silenceMs: number,
-    private readonly prepare?: (client: Redis) => Promise<unknown>,
+    private readonly prepare?: (client: Connection) => Promise<unknown>,
   ) {
     void this.connect();
   }
 
   /** Drops the connection and makes another, looking the host up again. */
   reset(): void {
-    this.attempt?.disconnect();
+    this.attempt?.close();
   }
 
   close(): void {
     this.closed = true;
-    clearTimeout(this.timer);
+    this.timer?.cancel();
     this.reset();
   }
 
   private async connect(): Promise<void> {
-    const { username, password, db, tls } = this.credentials;
-    const client = new Redis({
-      ...endpoint(this.address, tls),
-      username,
-      password,
-      protocol: 2,
-      lazyConnect: true,
-      retryStrategy: null,
-      enableOfflineQueue: false,
-      enableReadyCheck: false,
-      disableClientInfo: true,
-      connectTimeout: limits.connectTimeoutMs,
-      disconnectTimeout: 0,
+    const { clock, dial, credentials } = this.dialer;
+    let cause: Failure | undefined;
+    let ended = false;
+    const client = dial(this.address, credentials, {
+      failed(error) {
+        cause ??= describeFailure(error);
+      },
+      closed: () => {
+        ended = true;
+        watchdog.cancel();
+        this.client = undefined;
+        this.failure = cause ?? { message: "the connection closed", refused: false };
+        if (!this.closed) this.timer = clock.after(limits.reconnectMs, () => void this.connect());
+      },
     });
     this.attempt = client;
-    let cause: Failure | undefined;
-    client.on("error", (error) => {
-      cause ??= describeFailure(error);
-    });
-    const watchdog = dropWhenSilent(client, this.silenceMs);
-    client.once("end", () => {
-      clearInterval(watchdog);
-      this.client = undefined;
-      this.failure = cause ?? { message: "the connection closed", refused: false };
-      if (!this.closed) this.timer = setTimeout(() => void this.connect(), limits.reconnectMs);
+    const watchdog = whenSilent(client, clock, this.silenceMs, () => {
+      cause ??= { message: `no answer in ${this.silenceMs} ms`, refused: false };
+      client.close();
     });
     try {
-      await client.connect();
+      await client.open();
       // Not ioredis's `db` option: where its SELECT fails, it goes on in database 0.
-      await (db === 0 ? client.ping() : client.select(db));
+      await (credentials.db === 0 ? client.call("PING") : client.call("SELECT", credentials.db));
       await this.prepare?.(client);
-      if (client.status !== "ready") return;
+      if (ended) return;
       this.client = client;
       this.failure = undefined;
     } catch (error) {
       cause ??= describeFailure(error);
-      if (client.status !== "end") client.disconnect();
+      client.close();
     }
   }
 }

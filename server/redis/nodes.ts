@@ -1,5 +1,5 @@
 import * as limits from "../limits.js";
-import { type Credentials, Link } from "./link.js";
+import { type Dialer, Link } from "./link.js";
 
 /** Refused exactly when Redis is at maxmemory and can evict nothing, which INFO can't tell. */
 const memoryProbe = "#!lua\nreturn 0";
@@ -14,16 +14,16 @@ export class RedisNode {
 
   constructor(
     readonly address: string,
-    credentials: Credentials,
+    dialer: Dialer,
   ) {
-    this.work = new Link(address, credentials, limits.workSilenceMs);
-    this.upkeep = new Link(address, credentials, limits.silenceMs);
+    this.work = new Link(address, dialer, limits.workSilenceMs);
+    this.upkeep = new Link(address, dialer, limits.silenceMs);
   }
 
   async probeMemory(): Promise<void> {
     if (this.probing || !this.upkeep.client) return;
     this.probing = true;
-    this.full = await this.upkeep.client.eval(memoryProbe, 0).then(
+    this.full = await this.upkeep.client.call("EVAL", memoryProbe, 0).then(
       () => false,
       (error: Error) => error.message.startsWith("OOM"),
     );
@@ -40,7 +40,7 @@ export class RedisNode {
 export class Nodes {
   private readonly byAddress = new Map<string, RedisNode>();
 
-  constructor(private readonly credentials: Credentials) {}
+  constructor(private readonly dialer: Dialer) {}
 
   get anyFull(): boolean {
     return [...this.byAddress.values()].some(({ full }) => full);
@@ -49,16 +49,16 @@ export class Nodes {
   at(address: string): RedisNode {
     let node = this.byAddress.get(address);
     if (!node) {
-      node = new RedisNode(address, this.credentials);
+      node = new RedisNode(address, this.dialer);
       this.byAddress.set(address, node);
     }
-    node.usedAt = performance.now();
+    node.usedAt = this.dialer.clock.now();
     return node;
   }
 
   upkeep(): void {
     for (const node of this.byAddress.values()) {
-      if (performance.now() - node.usedAt > limits.idleNodeMs) this.drop(node.address);
+      if (this.dialer.clock.now() - node.usedAt > limits.idleNodeMs) this.drop(node.address);
       else void node.probeMemory();
     }
   }

@@ -1,5 +1,5 @@
-import type { Redis } from "ioredis";
 import type { Logger } from "pino";
+import type { Clock } from "../clock.js";
 import * as limits from "../limits.js";
 import {
   type Input,
@@ -24,6 +24,7 @@ import {
   weightOf,
 } from "./codec.js";
 import type { Confirmer } from "./confirmer.js";
+import type { Connection } from "./connection.js";
 import type { Hint } from "./hints.js";
 import type { Lane, Router } from "./router.js";
 
@@ -38,7 +39,7 @@ interface Pending {
 interface Answer {
   reply: Reply;
   stamp: Stamp;
-  client: Redis;
+  client: Connection;
   address: string;
 }
 
@@ -63,18 +64,20 @@ export class RedisPartition implements Partition {
   /** The highest counter value seen, which no later epoch may start below. */
   private floor = 0;
   private listener!: PartitionListener;
-  private readonly work = new Batcher<Pending>(limits.callBatchSize, (batch) => this.send("work", batch));
-  private readonly upkeep = new Batcher<Pending>(limits.upkeepBatchSize, (batch) =>
-    this.send("upkeep", batch),
-  );
+  private readonly work: Batcher<Pending>;
+  private readonly upkeep: Batcher<Pending>;
 
   constructor(
     private readonly router: Router,
     private readonly confirmer: Confirmer,
     private readonly caller: { gateway: number; channel: string },
+    private readonly clock: Clock,
     private readonly metrics: Metrics,
     private readonly log: Logger,
-  ) {}
+  ) {
+    this.work = new Batcher(clock, limits.callBatchSize, (batch) => this.send("work", batch));
+    this.upkeep = new Batcher(clock, limits.upkeepBatchSize, (batch) => this.send("upkeep", batch));
+  }
 
   get up(): boolean {
     return this.outage === undefined;
@@ -117,7 +120,7 @@ export class RedisPartition implements Partition {
   /** One script call. Undefined where it didn't run, and can be sent again shortly. */
   private async exchange(lane: Lane, batch: readonly Pending[]): Promise<Answer | undefined> {
     const { epoch: known, floor, caller } = this;
-    const sentAt = performance.now();
+    const sentAt = this.clock.now();
     const ops = encode(batch, sentAt);
     const { gateway, channel } = caller;
     const request = {
@@ -133,11 +136,11 @@ export class RedisPartition implements Partition {
     try {
       routed = await this.router.send(lane, JSON.stringify(request));
     } catch (error) {
-      this.doubtedAt = performance.now();
+      this.doubtedAt = this.clock.now();
       throw error;
     }
     if (!routed) return undefined;
-    this.metrics.redisSeconds.observe((performance.now() - sentAt) / 1000);
+    this.metrics.redisSeconds.observe((this.clock.now() - sentAt) / 1000);
 
     const reply = routed.reply as Reply;
     const [epoch, recovering, , counter] = reply;
@@ -151,7 +154,7 @@ export class RedisPartition implements Partition {
     if (isNewer) this.epoch = epoch;
     if (epoch === this.epoch) this.recovering = recovering === 1;
     if (isNewer) {
-      this.doubtedAt = performance.now();
+      this.doubtedAt = this.clock.now();
       this.listener.epochChanged(known);
     }
     return { reply, stamp: { sentAt, epoch }, client: routed.client, address: routed.address };
@@ -191,8 +194,8 @@ export class RedisPartition implements Partition {
     const { stamp } = answer;
     const results = answer.reply[6];
     // A lease from a past epoch, or from long ago, may be gone, and others granted since.
-    const stale = stamp.epoch !== this.epoch || performance.now() - stamp.sentAt > limits.freshReplyMs;
-    if (stale) this.doubtedAt = performance.now();
+    const stale = stamp.epoch !== this.epoch || this.clock.now() - stamp.sentAt > limits.freshReplyMs;
+    if (stale) this.doubtedAt = this.clock.now();
     this.deliverEvents(answer, stale, unconfirmed);
     for (let i = 0; i < batch.length; i++) {
       const pending = batch[i] as Pending;

@@ -1,5 +1,5 @@
-import type { Redis } from "ioredis";
 import { StartupError } from "../config.js";
+import type { Connection } from "./connection.js";
 import { describeFailure } from "./link.js";
 import type { RedisUrl } from "./url.js";
 
@@ -68,12 +68,12 @@ function checkServer(info: string, url: RedisUrl, where: string): void {
 }
 
 /** Throws a StartupError where this Redis can't serve, and any other error where it didn't answer. */
-export async function preflight(client: Redis, needs: Needs, where: string): Promise<void> {
-  const info = await ifAllowed(client.info("server"));
+export async function preflight(client: Connection, needs: Needs, where: string): Promise<void> {
+  const info = await ifAllowed(client.call("INFO", "server") as Promise<string>);
   if (info) checkServer(info, needs.url, where);
 
   const commands = commandsFor(needs);
-  const positions = (await ifAllowed(client.eval(findDenied, 0, JSON.stringify(commands)))) as
+  const positions = (await ifAllowed(client.call("EVAL", findDenied, 0, JSON.stringify(commands)))) as
     | number[]
     | undefined;
   const denied =

@@ -1,5 +1,5 @@
-import type { Redis } from "ioredis";
 import { StoreError } from "../locks/store.js";
+import type { Connection } from "./connection.js";
 import { describeFailure } from "./link.js";
 import type { Nodes } from "./nodes.js";
 import { runScript } from "./script.js";
@@ -9,7 +9,7 @@ export type Lane = "work" | "upkeep";
 
 interface Routed {
   reply: unknown;
-  client: Redis;
+  client: Connection;
   address: string;
 }
 

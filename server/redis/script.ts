@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { basename } from "node:path";
-import type { Redis } from "ioredis";
 import * as limits from "../limits.js";
+import type { Connection } from "./connection.js";
 
 const limitsModule = `return {
   window_ms = ${limits.recoveryWindowMs}, window_extension_ms = ${limits.windowExtensionMs},
@@ -40,18 +40,18 @@ const sha = createHash("sha1").update(scriptSource).digest("hex");
  * Redis lacks it, which puts this call behind others that were sent after it.
  */
 export async function runScript(
-  client: Redis,
+  client: Connection,
   keys: readonly string[],
   argument: string,
   { asking, loads }: { asking: boolean; loads: boolean },
 ): Promise<unknown> {
   // Where ASKING fails, so does the script after it.
-  if (asking) client.asking().catch(() => {});
+  if (asking) client.call("ASKING").catch(() => {});
   try {
-    return await client.evalsha(sha, keys.length, ...keys, argument);
+    return await client.call("EVALSHA", sha, keys.length, ...keys, argument);
   } catch (error) {
     if (!loads || !(error as Error).message.startsWith("NOSCRIPT")) throw error;
-    if (asking) client.asking().catch(() => {});
-    return client.eval(scriptSource, keys.length, ...keys, argument);
+    if (asking) client.call("ASKING").catch(() => {});
+    return client.call("EVAL", scriptSource, keys.length, ...keys, argument);
   }
 }

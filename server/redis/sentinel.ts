@@ -1,4 +1,4 @@
-import type { Redis } from "ioredis";
+import type { Connection } from "./connection.js";
 import type { Dialect, View } from "./witnesses.js";
 
 /** Sentinel describes an instance as a flat list of names and values. */
@@ -9,14 +9,14 @@ function addressOf(instance: string[]): string {
 }
 
 export function sentinelDialect(name: string): Dialect {
-  const primary = async (client: Redis): Promise<string | undefined> =>
+  const primary = async (client: Connection): Promise<string | undefined> =>
     ((await client.call("SENTINEL", "GET-MASTER-ADDR-BY-NAME", name)) as string[] | null)?.join(":");
-  const instances = async (client: Redis, kind: string): Promise<string[]> =>
+  const instances = async (client: Connection, kind: string): Promise<string[]> =>
     ((await client.call("SENTINEL", kind, name)) as string[][]).map(addressOf);
 
   return {
     primary,
-    async view(client: Redis): Promise<View> {
+    async view(client: Connection): Promise<View> {
       const [voter, named, replicas, peers] = await Promise.all([
         client.call("SENTINEL", "MYID") as Promise<string>,
         primary(client),

@@ -1,17 +1,17 @@
-import { randomInt } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
 import { type ConnectionOptions, createSecureContext } from "node:tls";
 import type { Logger } from "pino";
+import { type Clock, sleep, type Timer } from "../clock.js";
 import { type RedisConfig, StartupError } from "../config.js";
 import * as limits from "../limits.js";
 import type { Store } from "../locks/store.js";
 import type { Metrics } from "../metrics.js";
+import type { Environment } from "../service.js";
 import { clusterDialect } from "./cluster.js";
 import { Confirmer } from "./confirmer.js";
 import { Hints } from "./hints.js";
 import * as keys from "./keys.js";
-import { type Credentials, describeFailure, type Failure } from "./link.js";
+import { type Dialer, describeFailure, type Failure } from "./link.js";
 import { Nodes } from "./nodes.js";
 import { RedisPartition } from "./partition.js";
 import { type Needs, preflight } from "./preflight.js";
@@ -49,11 +49,14 @@ export class RedisStore implements Store {
   private readonly topology: Topology;
   private readonly hints: Hints;
   private readonly needs: Needs;
-  private readonly ticker: NodeJS.Timeout;
+  private readonly ticker: Timer;
+  private readonly clock: Clock;
+  private recheck: Timer | undefined;
   private closed = false;
 
   constructor(
     private readonly config: RedisConfig,
+    { clock, dial, gatewayId }: Environment,
     metrics: Metrics,
     private readonly log: Logger,
   ) {
@@ -67,24 +70,26 @@ export class RedisStore implements Store {
     }
     const password = config.password ?? url.password;
     const credentials = { username: url.username, password, db: url.db, tls: tlsOptions(url, config) };
-    const caller = { gateway: randomInt(1, 2 ** 48), channel: keys.hintChannelPrefix(keyPrefix) };
+    const dialer = { clock, dial, credentials };
+    const caller = { gateway: gatewayId, channel: keys.hintChannelPrefix(keyPrefix) };
     const channel = `${caller.channel}${caller.gateway}`;
     const tags = url.kind === "cluster" ? keys.clusterPartitions.map(({ tag }) => tag) : [keys.soleTag];
     const waits = minReplicas > 0 || url.kind !== "standalone";
 
+    this.clock = clock;
     this.description = describeRedis(url);
     this.needs = { url, keys: keys.partitionKeys(keyPrefix, tags[0] as string), channel, waits };
-    this.nodes = new Nodes(credentials);
-    this.topology = this.topologyOf(url, credentials);
+    this.nodes = new Nodes(dialer);
+    this.topology = this.topologyOf(url, dialer);
     this.partitions = tags.map((tag, index) => {
       const router = new Router(index, keys.partitionKeys(keyPrefix, tag), this.topology, this.nodes);
-      const confirmer = new Confirmer(index, this.topology.electorate, minReplicas, metrics);
-      return new RedisPartition(router, confirmer, caller, metrics, log.child({ partition: index }));
+      const confirmer = new Confirmer(index, this.topology.electorate, minReplicas, clock, metrics);
+      return new RedisPartition(router, confirmer, caller, clock, metrics, log.child({ partition: index }));
     });
-    this.hints = new Hints(channel, credentials, (hint) => {
+    this.hints = new Hints(channel, dialer, (hint) => {
       for (const partition of this.partitions) partition.hinted(hint);
     });
-    this.ticker = setInterval(() => this.upkeep(), limits.tickMs);
+    this.ticker = clock.every(limits.tickMs, () => this.upkeep());
   }
 
   get full(): boolean {
@@ -97,37 +102,38 @@ export class RedisStore implements Store {
 
   /** Waits until Redis is checked and its partitions tick, or says in a StartupError why not. */
   async open(): Promise<void> {
-    const giveUpAt = performance.now() + limits.startupPatienceMs;
+    const giveUpAt = this.clock.now() + limits.startupPatienceMs;
     for (;;) {
       const failure = await this.check();
       if (!failure) return;
       if (failure.refused) throw new StartupError(`${this.description} refused: ${failure.message}`);
-      if (performance.now() > giveUpAt) {
+      if (this.clock.now() > giveUpAt) {
         const problem = `cannot use ${this.description}: ${failure.message}`;
         if (!this.config.waitForRedis) throw new StartupError(problem);
         this.log.error(`${problem}; waiting for it`);
         void this.checkWhenThere();
         return;
       }
-      await sleep(10);
+      await sleep(this.clock, 10);
     }
   }
 
   close(): void {
     this.closed = true;
-    clearInterval(this.ticker);
+    this.ticker.cancel();
+    this.recheck?.cancel();
     this.hints.close();
     this.topology.close();
     this.nodes.close();
   }
 
-  private topologyOf(url: RedisUrl, credentials: Credentials): Topology {
+  private topologyOf(url: RedisUrl, dialer: Dialer): Topology {
     const { addresses } = url;
     const onChange = this.primaryChanged.bind(this);
     if (url.kind === "standalone") return plainAddress(addresses[0] as string);
-    if (url.kind === "cluster") return new Witnesses(addresses, 1, credentials, clusterDialect, onChange);
+    if (url.kind === "cluster") return new Witnesses(addresses, 1, dialer, clusterDialect, onChange);
     const { sentinelUsername: username, sentinelPassword: password } = this.config;
-    const forSentinels = { username, password, db: 0, tls: credentials.tls };
+    const forSentinels = { ...dialer, credentials: { ...dialer.credentials, username, password, db: 0 } };
     return new Witnesses(
       addresses,
       addresses.length,
@@ -171,7 +177,8 @@ export class RedisStore implements Store {
   /** The same checks for a Redis that comes up after the gateway. They can only be logged by now. */
   private async checkWhenThere(): Promise<void> {
     try {
-      while (!this.closed && (await this.check())) await sleep(limits.hintPingMs, undefined, { ref: false });
+      if (!(await this.check()) || this.closed) return;
+      this.recheck = this.clock.after(limits.hintPingMs, () => void this.checkWhenThere());
     } catch (error) {
       this.log.error((error as Error).message);
     }

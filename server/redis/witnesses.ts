@@ -1,6 +1,7 @@
-import type { Redis } from "ioredis";
+import type { Timer } from "../clock.js";
 import * as limits from "../limits.js";
-import { type Credentials, describeFailure, type Failure, Link } from "./link.js";
+import type { Connection } from "./connection.js";
+import { type Dialer, describeFailure, type Failure, Link } from "./link.js";
 import type { Electorate, Topology } from "./topology.js";
 
 /** What one Sentinel, or one node of a Cluster, believes. */
@@ -19,9 +20,9 @@ export interface View {
 
 /** How to question a Sentinel or a Cluster node. */
 export interface Dialect {
-  view(client: Redis, address: string): Promise<View>;
+  view(client: Connection, address: string): Promise<View>;
   /** The same as the view's entry for this partition, and may be cheaper. */
-  primary(client: Redis, address: string, partition: number): Promise<string | undefined>;
+  primary(client: Connection, address: string, partition: number): Promise<string | undefined>;
 }
 
 interface Witness {
@@ -29,7 +30,7 @@ interface Witness {
   asking: boolean;
   failure: Failure | undefined;
   /** The view counts only while the connection that gave it lasts: the next may reach another server. */
-  seen: { view: View; client: Redis } | undefined;
+  seen: { view: View; client: Connection } | undefined;
 }
 
 /** Follows the primaries that a majority of the Sentinels, or of a Cluster's primaries, names. */
@@ -40,17 +41,18 @@ export class Witnesses implements Topology, Electorate {
   private readonly redirects: ({ address: string; until: number } | undefined)[] = [];
   private replicas = new Map<string, Set<string>>();
   private voters: number;
-  private readonly poller = setInterval(() => this.poll(), limits.topologyPollMs);
+  private readonly poller: Timer;
   private closed = false;
 
   constructor(
     private readonly seeds: readonly string[],
     private readonly fewestVoters: number,
-    private readonly credentials: Credentials,
+    private readonly dialer: Dialer,
     private readonly dialect: Dialect,
     private readonly onChange: (partition: number, from: string | undefined, to: string) => void,
   ) {
     this.voters = fewestVoters;
+    this.poller = dialer.clock.every(limits.topologyPollMs, () => this.poll());
     for (const address of seeds) this.add(address);
   }
 
@@ -66,11 +68,13 @@ export class Witnesses implements Topology, Electorate {
 
   primaryOf(partition: number): string | undefined {
     const redirect = this.redirects[partition];
-    return redirect && performance.now() < redirect.until ? redirect.address : this.primaries[partition];
+    return redirect && this.dialer.clock.now() < redirect.until
+      ? redirect.address
+      : this.primaries[partition];
   }
 
   moved(partition: number, address: string): void {
-    this.redirects[partition] = { address, until: performance.now() + limits.redirectMs };
+    this.redirects[partition] = { address, until: this.dialer.clock.now() + limits.redirectMs };
   }
 
   replicasOf(address: string): ReadonlySet<string> | undefined {
@@ -92,7 +96,7 @@ export class Witnesses implements Topology, Electorate {
 
   close(): void {
     this.closed = true;
-    clearInterval(this.poller);
+    this.poller.cancel();
     for (const { link } of this.witnesses.values()) link.close();
   }
 
@@ -102,7 +106,7 @@ export class Witnesses implements Topology, Electorate {
 
   private add(address: string): void {
     if (this.witnesses.has(address)) return;
-    const link = new Link(address, this.credentials, limits.silenceMs);
+    const link = new Link(address, this.dialer, limits.silenceMs);
     this.witnesses.set(address, { link, asking: false, failure: undefined, seen: undefined });
   }
 

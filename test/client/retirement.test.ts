@@ -1,23 +1,21 @@
 import { pino } from "pino";
 import { expect, onTestFinished, test } from "vitest";
+import { systemClock } from "../../server/clock.js";
 import { defaultIntervals } from "../../server/grpc/limits.js";
 import { startGrpcServer } from "../../server/grpc/server.js";
-import { Locks } from "../../server/locks/locks.js";
 import { Metrics } from "../../server/metrics.js";
-import { RedisStore } from "../../server/redis/store.js";
+import { dialRedis } from "../../server/redis/connection.js";
+import { createService } from "../../server/service.js";
 import { RedisServer } from "../../testbed/redis.js";
 import { clientOf, newName, untilWaiting } from "./support.js";
 
 /** The gateway's own parts, with sessions that are retired in a moment rather than in minutes. */
 async function startRestlessGateway() {
   const [{ url }, metrics, log] = [await RedisServer.start(), new Metrics(), pino({ level: "silent" })];
-  const store = new RedisStore(
-    { url, keyPrefix: "fenceline", minReplicas: 0, waitForRedis: false },
-    metrics,
-    log,
-  );
-  const locks = new Locks(store, metrics, log, { maxLeases: 1_000, maxWaiters: 1_000 });
-  await store.open();
+  const redis = { url, keyPrefix: "fenceline", minReplicas: 0, waitForRedis: false };
+  const environment = { clock: systemClock, dial: dialRedis, gatewayId: 1 };
+  const locks = createService({ redis, maxLeases: 1_000, maxWaiters: 1_000 }, environment, metrics, log);
+  await locks.open();
   const listen = { host: "127.0.0.1", port: 0 };
   const server = await startGrpcServer(
     { listen, security: { allowUnauthenticated: false }, locks, log, registry: metrics.registry },
@@ -26,7 +24,6 @@ async function startRestlessGateway() {
   onTestFinished(async () => {
     await server.drain();
     await locks.close();
-    await store.close();
   });
   const retriedCalls = async () =>
     (await metrics.registry.getSingleMetric("fenceline_refusals_total").get()).values.find(

@@ -1,0 +1,77 @@
+import { isIP } from "node:net";
+import type { ConnectionOptions } from "node:tls";
+import { Redis } from "ioredis";
+import * as limits from "../limits.js";
+
+export interface Credentials {
+  username: string | undefined;
+  password: string | undefined;
+  db: number;
+  tls: ConnectionOptions | undefined;
+}
+
+/** One TCP connection to Redis. No command is ever queued or resent, and replies come in order. */
+export interface Connection {
+  /** Connects and logs in. If that fails, the connection closes. */
+  open(): Promise<void>;
+  /** An error that Redis sent has the name "ReplyError". */
+  call(command: string, ...args: (string | number)[]): Promise<unknown>;
+  subscribe(channel: string, onMessage: (message: string) => void): Promise<unknown>;
+  /** Whether a command is still unanswered. */
+  readonly awaitsReply: boolean;
+  /** Grows whenever anything arrives, even a part of a reply. */
+  readonly bytesRead: number;
+  close(): void;
+}
+
+export interface ConnectionListener {
+  failed(error: Error): void;
+  /** Runs once, whoever closed the connection. */
+  closed(): void;
+}
+
+/** The address is "host:port", or the path of a Unix socket. The caller selects the database. */
+export type Dial = (address: string, credentials: Credentials, listener: ConnectionListener) => Connection;
+
+function endpoint(address: string, tls: ConnectionOptions | undefined): object {
+  if (address.startsWith("/")) return { path: address };
+  const colon = address.lastIndexOf(":");
+  const host = address.slice(0, colon);
+  const port = Number(address.slice(colon + 1));
+  return tls ? { host, port, tls: isIP(host) ? tls : { servername: host, ...tls } } : { host, port };
+}
+
+export const dialRedis: Dial = (address, { username, password, tls }, listener) => {
+  const client = new Redis({
+    ...endpoint(address, tls),
+    username,
+    password,
+    protocol: 2,
+    lazyConnect: true,
+    retryStrategy: null,
+    enableOfflineQueue: false,
+    enableReadyCheck: false,
+    disableClientInfo: true,
+    connectTimeout: limits.connectTimeoutMs,
+    disconnectTimeout: 0,
+  });
+  client.on("error", (error) => listener.failed(error));
+  client.once("end", () => listener.closed());
+  return {
+    open: () => client.connect(),
+    call: (command, ...args) => client.call(command, ...args),
+    subscribe(channel, onMessage) {
+      client.on("message", (_, message) => onMessage(message));
+      return client.subscribe(channel);
+    },
+    get awaitsReply() {
+      return client.commandQueue.length > 0;
+    },
+    get bytesRead() {
+      return client.stream?.bytesRead ?? 0;
+    },
+    close() {
+      if (client.status !== "end") client.disconnect();
+    },
+  };
+};

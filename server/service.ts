@@ -1,0 +1,63 @@
+import type { Logger } from "pino";
+import type { Clock } from "./clock.js";
+import type { GatewayConfig } from "./config.js";
+import { Locks } from "./locks/locks.js";
+import type { LockService } from "./locks/types.js";
+import type { Metrics } from "./metrics.js";
+import type { Dial } from "./redis/connection.js";
+import { RedisStore } from "./redis/store.js";
+
+export type ServiceConfig = Omit<GatewayConfig, "listen" | "metricsListen" | "security">;
+
+/** All that the service takes from the world outside it. The same input gives the same behaviour. */
+export interface Environment {
+  clock: Clock;
+  dial: Dial;
+  /** From 1 to 2^48, and different for each start of each gateway. */
+  gatewayId: number;
+}
+
+export interface Service extends LockService {
+  /** Names the Redis, without credentials. */
+  readonly description: string;
+  /** Waits until Redis is checked and answers, or says in a StartupError why not. */
+  open(): Promise<void>;
+  ready(): boolean;
+  /** Call it once every call is answered. */
+  close(): Promise<void>;
+}
+
+/** A gateway without its listeners. It starts to connect at once. */
+export function createService(
+  config: ServiceConfig,
+  environment: Environment,
+  metrics: Metrics,
+  log: Logger,
+): Service {
+  const store = new RedisStore(config.redis, environment, metrics, log);
+  const locks = new Locks(store, environment.clock, metrics, log, config);
+  const { partitions } = store;
+  metrics.watch("redis_up", "1 while every partition answers", () => partitions.every(({ up }) => up));
+  metrics.watch("redis_full", "1 while Redis is at maxmemory", () => store.full);
+  metrics.watch("recovering", "1 while a recovery window is open", () =>
+    partitions.some(({ recovering }) => recovering),
+  );
+  metrics.watch("leases_noted", "Leases that this gateway would replay", () => locks.leasesNoted);
+
+  return {
+    acquire: locks.acquire.bind(locks),
+    renew: locks.renew.bind(locks),
+    release: locks.release.bind(locks),
+    inspect: locks.inspect.bind(locks),
+    list: locks.list.bind(locks),
+    forceRelease: locks.forceRelease.bind(locks),
+    description: store.description,
+    open: () => store.open(),
+    // One shard of a Cluster being down must not take every gateway out of service.
+    ready: () => partitions.some(({ up }) => up),
+    async close() {
+      await locks.close();
+      store.close();
+    },
+  };
+}
