@@ -9,6 +9,8 @@ export const maxOwnerBytes = 256;
 export const maxReasonBytes = 256;
 export const minTtlMs = 100;
 export const maxTtlMs = 14 * 24 * 3_600_000;
+/** 1,000 years, which stands for "for ever". A deadline that far off is still an exact number in Lua. */
+export const maxLongTtlMs = 1_000 * 365 * 24 * 3_600_000;
 export const maxWaitMs = 3_600_000;
 export const maxSemaphoreHolders = 1_000_000;
 export const defaultPageSize = 100;

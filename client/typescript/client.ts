@@ -141,7 +141,7 @@ export class LockClient implements AsyncDisposable {
       immediate: flag("immediate", options.immediate ?? false),
       reason: text("reason", options.reason ?? "", maxRemarkBytes),
     };
-    return this.#ask({ forceRelease }, "forceRelease");
+    return withWholeRemaining(await this.#ask({ forceRelease }, "forceRelease"));
   }
 
   /**
@@ -201,9 +201,20 @@ function lockInfo({ name, holders, holderCount, waiters, oldestWaitMs }: LockInf
   const modes: Record<string, Holder["mode"]> = { MODE_SHARED: "shared", MODE_SEMAPHORE: "semaphore" };
   return {
     name,
-    holders: holders.map((holder) => ({ ...holder, mode: modes[holder.mode] ?? "exclusive" })),
+    holders: holders.map((holder) => ({
+      ...withWholeRemaining(holder),
+      mode: modes[holder.mode] ?? "exclusive",
+    })),
     holderCount,
     waiters,
     oldestWaitMs,
   };
+}
+
+/** `remainingMs` stops at 24 days on the wire, and an older gateway sends nothing else. */
+function withWholeRemaining<T extends { remainingMs: number; longRemainingMs: number }>({
+  longRemainingMs,
+  ...rest
+}: T): Omit<T, "longRemainingMs"> {
+  return { ...rest, remainingMs: longRemainingMs || rest.remainingMs };
 }

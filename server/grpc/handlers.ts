@@ -23,8 +23,9 @@ export function createHandlers(locks: LockService, log: Logger): Handlers {
   const lists = new Turnstile(listsAtOnce);
 
   return {
-    acquire: (wire, call) => locks.acquire(permitted(requests.acquireRequest(wire), call), call),
-    renew: (wire, call) => locks.renew(permitted(requests.renewRequest(wire), call), call),
+    acquire: (wire, call) =>
+      locks.acquire(permitted(requests.acquireRequest(wire), call), call).then(wireTtl),
+    renew: (wire, call) => locks.renew(permitted(requests.renewRequest(wire), call), call).then(wireTtl),
     release: (wire, call) => locks.release(permitted(requests.releaseRequest(wire), call), call),
 
     inspect(wire, call) {
@@ -60,7 +61,7 @@ export function createHandlers(locks: LockService, log: Logger): Handlers {
         }
         const response = await locks.forceRelease(permitted(request, call), call);
         log.warn({ ...entry, ...response }, "force-release");
-        return response;
+        return wireRemaining(response);
       } catch (error) {
         // After UNAVAILABLE the lease may be revoked all the same, so a failure is on record too.
         log.warn(
@@ -98,5 +99,19 @@ const wireModes = {
 } as const;
 
 function wireLock(lock: LockInfo): WireLockInfo {
-  return { ...lock, holders: lock.holders.map((holder) => ({ ...holder, mode: wireModes[holder.mode] })) };
+  return {
+    ...lock,
+    holders: lock.holders.map((holder) => ({ ...wireRemaining(holder), mode: wireModes[holder.mode] })),
+  };
+}
+
+/** Java reads a uint32 as a signed number, so the 32-bit fields stop here. */
+const maxInt32 = 2 ** 31 - 1;
+
+function wireTtl<T extends { ttlMs: number }>(lease: T): T & { longTtlMs: number } {
+  return { longTtlMs: lease.ttlMs, ...lease, ttlMs: Math.min(lease.ttlMs, maxInt32) };
+}
+
+function wireRemaining<T extends { remainingMs: number }>(lease: T): T & { longRemainingMs: number } {
+  return { longRemainingMs: lease.remainingMs, ...lease, remainingMs: Math.min(lease.remainingMs, maxInt32) };
 }

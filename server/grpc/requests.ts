@@ -28,7 +28,7 @@ export function acquireRequest(wire: AcquireRequest__Output): AcquireRequest {
   return {
     name: lockName(wire.name),
     leaseToken: wire.leaseToken === "" ? randomBytes(16).toString("hex") : leaseToken(wire.leaseToken),
-    ttlMs: within("ttl_ms", wire.ttlMs, limits.minTtlMs, limits.maxTtlMs),
+    ttlMs: leaseLength(wire),
     waitMs: within("wait_ms", wire.waitMs, 0, limits.maxWaitMs),
     owner: text("owner", wire.owner, 0, limits.maxOwnerBytes),
     mode,
@@ -42,7 +42,7 @@ export function renewRequest(wire: RenewRequest__Output): RenewRequest {
   return {
     name: lockName(wire.name),
     leaseToken: leaseToken(wire.leaseToken),
-    ttlMs: wire.ttlMs === 0 ? 0 : within("ttl_ms", wire.ttlMs, limits.minTtlMs, limits.maxTtlMs),
+    ttlMs: wire.ttlMs === 0 && wire.longTtlMs === 0 ? 0 : leaseLength(wire),
   };
 }
 
@@ -95,6 +95,12 @@ function modeOf(wire: AcquireRequest__Output["mode"]): Mode {
     default:
       throw invalid(`mode must be MODE_EXCLUSIVE, MODE_SHARED or MODE_SEMAPHORE, not ${wire}`);
   }
+}
+
+function leaseLength({ ttlMs, longTtlMs }: { ttlMs: number; longTtlMs: number }): number {
+  if (longTtlMs === 0) return within("ttl_ms", ttlMs, limits.minTtlMs, limits.maxTtlMs);
+  if (ttlMs !== 0) throw invalid("long_ttl_ms must be 0 if ttl_ms is set");
+  return within("long_ttl_ms", longTtlMs, limits.minTtlMs, limits.maxLongTtlMs);
 }
 
 function lockName(value: string): string {

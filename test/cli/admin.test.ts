@@ -1,8 +1,10 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { credentials } from "@grpc/grpc-js";
 import { afterAll, describe, expect, test } from "vitest";
 import { makeCertificates } from "../../testbed/certificates.js";
 import { scratchFolder } from "../../testbed/processes.js";
+import { connect } from "../support/calls.js";
 import { cli, startStack, untilWaiting } from "./support.js";
 
 // Every test here goes through mutual TLS and a bearer token.
@@ -43,6 +45,14 @@ describe.concurrent("inspect and list", () => {
       waiters: 1,
       holders: [{ fencingToken, owner: "web-1:42" }],
     });
+  });
+
+  test("a lease that lasts for ever shows its whole length", async () => {
+    const channelCredentials = credentials.createSsl(ca, key, cert);
+    const calls = connect(gateway.address, "unary", { token, channelCredentials });
+    await calls.acquire({ name: "forever", longTtlMs: 365_000 * 86_400_000 }).finally(calls.close);
+    expect((await fenceline("inspect", "forever")).stdout).toMatch(/ 364999d23h /);
+    expect((await fenceline("force-release", "forever")).stdout).toContain("within 364999d23h");
   });
 
   test("list gives every page of a prefix", async () => {

@@ -221,6 +221,7 @@ describe.concurrent.each(transports)("over %s", (transport) => {
     test("extends a lease, and keeps its fencing token", async () => {
       const grant = await take({ ttlMs: 30_000 });
       expect(await calls.renew({ ...lease(grant), ttlMs: long })).toEqual({
+        longTtlMs: long,
         fencingToken: grant.fencingToken,
         ttlMs: long,
       });
@@ -310,6 +311,7 @@ describe.concurrent.each(transports)("over %s", (transport) => {
           fencingToken: grants[index].fencingToken,
           heldMs: expect.toSatisfy((ms) => ms >= 50 && ms < long / 2),
           remainingMs: expect.toSatisfy((ms) => ms <= long - 50 && ms > long / 2),
+          longRemainingMs: expect.any(Number),
           ending: false,
         })),
       );
@@ -332,6 +334,7 @@ describe.concurrent.each(transports)("over %s", (transport) => {
       expect(await revoke(grant)).toEqual({
         released: true,
         remainingMs: expect.toSatisfy((ms) => ms > long / 2 && ms <= long),
+        longRemainingMs: expect.any(Number),
       });
       expect(await codeOf(calls.renew(lease(grant)))).toBe("NOT_FOUND");
       expect(await codeOf(take({ name: grant.name }))).toBe("ABORTED");
@@ -351,7 +354,11 @@ describe.concurrent.each(transports)("over %s", (transport) => {
     test("with immediate, hands the lock on at once", async () => {
       const grant = await take();
       const next = await park(calls, { name: grant.name });
-      expect(await revoke(grant, { immediate: true })).toEqual({ released: true, remainingMs: 0 });
+      expect(await revoke(grant, { immediate: true })).toEqual({
+        released: true,
+        remainingMs: 0,
+        longRemainingMs: 0,
+      });
       expect((await next.call).fencingToken).toBeGreaterThan(grant.fencingToken);
       expect(await codeOf(calls.renew(lease(grant)))).toBe("NOT_FOUND");
     });
@@ -360,7 +367,11 @@ describe.concurrent.each(transports)("over %s", (transport) => {
       const earlier = await take();
       await calls.release(lease(earlier));
       const later = await take({ name: earlier.name });
-      expect(await revoke(earlier, { immediate: true })).toEqual({ released: false, remainingMs: 0 });
+      expect(await revoke(earlier, { immediate: true })).toEqual({
+        released: false,
+        remainingMs: 0,
+        longRemainingMs: 0,
+      });
       expect(await codeOf(calls.renew(lease(later)))).toBe("OK");
     });
 

@@ -5,6 +5,7 @@ import { encode, frame, long, newName, openHttp2, park, sharedCalls, sharedGatew
 
 const shared = sharedGateway();
 const fortnight = 14 * 24 * 3_600_000;
+const forever = 31_536_000_000_000;
 const secret = "a-secret-lease-token";
 
 const valid = {
@@ -27,6 +28,8 @@ const refused = [
   ...each(["renew", "release"], "leaseToken", [""]),
   ...each(["acquire"], "ttlMs", [undefined, 0]),
   ...each(["acquire", "renew"], "ttlMs", [99, fortnight + 1, 2 ** 32 - 1]),
+  ...each(["acquire", "renew"], "longTtlMs", [99, forever + 1, "18446744073709551615"], { ttlMs: 0 }),
+  ...each(["acquire", "renew"], "longTtlMs", [1_000], { ttlMs: 1_000 }),
   ...each(["acquire"], "waitMs", [3_600_001]),
   ...each(["acquire"], "owner", ["o".repeat(257)]),
   ...each(["acquire"], "mode", [4, -1]),
@@ -79,6 +82,24 @@ describe.each(transports)("over %s", (transport) => {
     const shortest = { name: transport[0], leaseToken: "t".repeat(16), ttlMs: 100 };
     expect(await codeOf(calls.acquire(shortest))).toBe("OK");
   });
+
+  test.each([2 ** 31, 2 ** 32 + 100, forever])(
+    "a lease of %d ms fills the 32-bit fields, and no more",
+    async (longTtlMs) => {
+      const lease = { name: newName(), leaseToken: newLeaseToken() };
+      const { fencingToken, ...grant } = await calls.acquire({ ...lease, longTtlMs });
+      expect(grant).toMatchObject({ ttlMs: 2 ** 31 - 1, longTtlMs });
+      const renewal = await calls.renew({ ...lease, longTtlMs: forever });
+      expect(renewal).toMatchObject({ ttlMs: 2 ** 31 - 1, longTtlMs: forever });
+
+      const [holder] = (await calls.inspect(lease)).lock.holders;
+      for (const shown of [holder, await calls.forceRelease({ name: lease.name, fencingToken })]) {
+        expect(shown.remainingMs).toBe(2 ** 31 - 1);
+        expect(forever - shown.longRemainingMs).toBeLessThan(long);
+      }
+      expect((await calls.release(lease)).released).toBe(true);
+    },
+  );
 });
 
 describe("bytes that no stub would send", () => {

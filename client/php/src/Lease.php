@@ -120,7 +120,7 @@ final class Lease
      */
     public function release(int $cooldownMs = 0): bool
     {
-        Limits::range('cooldownMs', $cooldownMs, 0, Limits::MAX_TTL_MS);
+        Limits::range('cooldownMs', $cooldownMs, 0, Limits::MAX_COOLDOWN_MS);
         if ($this->pid !== getmypid()) {
             return false;
         }

@@ -16,6 +16,8 @@ use Fenceline\Internal\Terms;
 final class LockClient
 {
     public const TTL_MS = 30_000;
+    /** The longest lease: 1,000 years. */
+    public const FOREVER = Limits::MAX_TTL_MS;
     public const WAIT_MS = 30_000;
     public const RETRY_MS = 5_000;
 
@@ -66,7 +68,7 @@ final class LockClient
     /**
      * Waits its turn for the lock. The lease is released when the script ends, at the latest.
      *
-     * @param int $ttlMs How long the lease lasts unless it is renewed: 100 ms to 14 days.
+     * @param int $ttlMs How long the lease lasts unless it is renewed: 100 ms to FOREVER.
      * @param int $waitMs Up to 1 h.
      * @param ?int $maxHolders Makes it a semaphore of this size.
      * @param int $maxWaiters Gives up at once where this many already wait. Zero: no limit.

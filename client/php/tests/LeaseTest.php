@@ -73,7 +73,7 @@ final class LeaseTest extends GatewayCase
     public function testDurationsOutOfRangeLeaveItAsItWas(): void
     {
         $lease = $this->locks->acquire($this->name);
-        $calls = [fn () => $lease->renew(2 ** 32), fn () => $lease->swap(ttlMs: 0), fn () => $lease->release(-1)];
+        $calls = [fn () => $lease->renew(2 ** 45), fn () => $lease->swap(ttlMs: 0), fn () => $lease->release(-1)];
         foreach ($calls as $bad) {
             $this->assertSame(Status::InvalidArgument, $this->thrown($bad)->status);
         }

@@ -76,6 +76,18 @@ final class LockClientTest extends GatewayCase
         }
     }
 
+    public function testALeaseMayLastForEver(): void
+    {
+        $lease = $this->locks->acquire($this->name, ttlMs: 2 ** 32 + 1_000);
+        $this->assertEqualsWithDelta(0.99 * 2 ** 32, $lease->remainingMs(), 60_000);
+        $lease->renew(LockClient::FOREVER);
+        $this->assertEqualsWithDelta(0.99 * LockClient::FOREVER, $lease->remainingMs(), 60_000);
+        $this->assertEqualsWithDelta(LockClient::FOREVER, $this->holders()[0]->getLongRemainingMs(), 60_000);
+        $lease->swap(ttlMs: 60_000);
+        $this->assertLessThanOrEqual(60_000, $this->holders()[0]->getRemainingMs());
+        $this->assertTrue($lease->release());
+    }
+
     public function testReadersShareAndExcludeAWriter(): void
     {
         $this->locks->acquire($this->name, mode: Mode::Shared);
@@ -144,7 +156,7 @@ final class LockClientTest extends GatewayCase
             [['name' => str_repeat('库', 171)], 'name'],
             [['ttlMs' => 0], 'ttlMs'],
             [['ttlMs' => -1], 'ttlMs'],
-            [['ttlMs' => 2 ** 32 + 1_000], 'ttlMs'],
+            [['ttlMs' => LockClient::FOREVER + 1], 'ttlMs'],
             [['waitMs' => -1], 'waitMs'],
             [['waitMs' => 3_600_001], 'waitMs'],
             [['maxHolders' => 0], 'maxHolders'],

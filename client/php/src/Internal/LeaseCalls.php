@@ -37,7 +37,7 @@ final class LeaseCalls
             $request = $terms->request($this->leaseToken)->setWaitMs($waitMs)->setReplaces($replaces);
             $answer = $connection->call('Acquire', $request, new V1\AcquireResponse(), $waitMs + Connection::CALL_MS);
             $fromMs = $connection->sentAtMs + $answer->getWaitedMs();
-            $grant = new Grant((int) $answer->getFencingToken(), $fromMs, $answer->getTtlMs());
+            $grant = new Grant((int) $answer->getFencingToken(), $fromMs, (int) $answer->getLongTtlMs());
             if (Clock::msUntil($grant->safeUntilMs) === 0) {
                 throw new UnavailableException('the lease had run out when its grant arrived: ask for a longer ttlMs');
             }
@@ -56,7 +56,7 @@ final class LeaseCalls
             if ($leftMs < 1) {
                 throw new LeaseLostException("the lease on '$this->name' ran out before it could be renewed");
             }
-            $request = (new V1\RenewRequest())->setName($this->name)->setTtlMs($ttlMs);
+            $request = (new V1\RenewRequest())->setName($this->name)->setLongTtlMs($ttlMs);
             $request->setLeaseToken($this->leaseToken->getValue());
             // Half of what is left, so that another gateway can still be asked.
             $timeoutMs = (int) ceil(min(self::RENEW_MS, $leftMs / 2));
@@ -64,7 +64,7 @@ final class LeaseCalls
             if (!$isOwn((int) $answer->getFencingToken())) {
                 throw new UnavailableException('another lease with the same lease token was renewed');
             }
-            return new Grant((int) $answer->getFencingToken(), $connection->sentAtMs, $answer->getTtlMs());
+            return new Grant((int) $answer->getFencingToken(), $connection->sentAtMs, (int) $answer->getLongTtlMs());
         });
     }
 

@@ -10,7 +10,8 @@ use Fenceline\Exception\LockException;
 final class Limits
 {
     public const MIN_TTL_MS = 100;
-    public const MAX_TTL_MS = 14 * 24 * 3_600_000;
+    public const MAX_TTL_MS = 1_000 * 365 * 24 * 3_600_000;
+    public const MAX_COOLDOWN_MS = 14 * 24 * 3_600_000;
     public const MAX_WAIT_MS = 3_600_000;
     public const MAX_HOLDERS = 1_000_000;
     public const MAX_UINT32 = 0xffffffff;
@@ -47,7 +48,7 @@ final class Limits
     public static function ttlMsOfSeconds(float $seconds): int
     {
         if (!($seconds > 0 && $seconds * 1000 <= self::MAX_TTL_MS)) {
-            throw LockException::invalid("a lease lasts more than 0 seconds and at most 14 days, not $seconds seconds");
+            throw LockException::invalid("a lease lasts more than 0 seconds and at most 1,000 years, not $seconds seconds");
         }
         return max(self::MIN_TTL_MS, (int) ceil($seconds * 1000));
     }

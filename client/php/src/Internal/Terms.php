@@ -47,7 +47,7 @@ final class Terms
     {
         return (new V1\AcquireRequest())
             ->setName($this->name)
-            ->setTtlMs($this->ttlMs)
+            ->setLongTtlMs($this->ttlMs)
             ->setLeaseToken($leaseToken->getValue())
             ->setOwner($this->owner)
             ->setMaxHolders($this->maxHolders ?? 0)

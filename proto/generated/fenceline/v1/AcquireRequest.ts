@@ -13,6 +13,7 @@ export interface AcquireRequest {
   'maxHolders'?: (number);
   'maxWaiters'?: (number);
   'replaces'?: (number | string | Long);
+  'longTtlMs'?: (number | string | Long);
 }
 
 export interface AcquireRequest__Output {
@@ -25,4 +26,5 @@ export interface AcquireRequest__Output {
   'maxHolders': (number);
   'maxWaiters': (number);
   'replaces': (number);
+  'longTtlMs': (number);
 }

@@ -8,6 +8,7 @@ export interface AcquireResponse {
   'ttlMs'?: (number);
   'waitedMs'?: (number);
   'alreadyHeld'?: (boolean);
+  'longTtlMs'?: (number | string | Long);
 }
 
 export interface AcquireResponse__Output {
@@ -16,4 +17,5 @@ export interface AcquireResponse__Output {
   'ttlMs': (number);
   'waitedMs': (number);
   'alreadyHeld': (boolean);
+  'longTtlMs': (number);
 }

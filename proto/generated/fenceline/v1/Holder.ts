@@ -11,6 +11,7 @@ export interface Holder {
   'remainingMs'?: (number);
   'maxHolders'?: (number);
   'ending'?: (boolean);
+  'longRemainingMs'?: (number | string | Long);
 }
 
 export interface Holder__Output {
@@ -21,4 +22,5 @@ export interface Holder__Output {
   'remainingMs': (number);
   'maxHolders': (number);
   'ending': (boolean);
+  'longRemainingMs': (number);
 }

@@ -5,9 +5,11 @@ import type { Long } from '@grpc/proto-loader';
 export interface RenewResponse {
   'fencingToken'?: (number | string | Long);
   'ttlMs'?: (number);
+  'longTtlMs'?: (number | string | Long);
 }
 
 export interface RenewResponse__Output {
   'fencingToken': (number);
   'ttlMs': (number);
+  'longTtlMs': (number);
 }

@@ -21,7 +21,7 @@ class AcquireRequest extends \Google\Protobuf\Internal\Message
      */
     protected $name = '';
     /**
-     * Required. How long the lease lasts from the grant: 100 ms to 14 days.
+     * How long the lease lasts from the grant: 100 ms to 14 days. Required unless long_ttl_ms is set.
      *
      * Generated from protobuf field <code>uint32 ttl_ms = 2;</code>
      */
@@ -76,6 +76,13 @@ class AcquireRequest extends \Google\Protobuf\Internal\Message
      * Generated from protobuf field <code>int64 replaces = 9;</code>
      */
     protected $replaces = 0;
+    /**
+     * In place of ttl_ms, for a lease of any length: 100 ms to 31,536,000,000,000 ms.
+     * That is 1,000 years, and stands for "for ever". Setting both fields is refused.
+     *
+     * Generated from protobuf field <code>uint64 long_ttl_ms = 10;</code>
+     */
+    protected $long_ttl_ms = 0;
 
     /**
      * Constructor.
@@ -87,7 +94,7 @@ class AcquireRequest extends \Google\Protobuf\Internal\Message
      *           1 to 512 bytes of UTF-8, compared byte for byte. Neither it nor lease_token may hold U+FFFD,
      *           which is what any invalid bytes are read as.
      *     @type int $ttl_ms
-     *           Required. How long the lease lasts from the grant: 100 ms to 14 days.
+     *           How long the lease lasts from the grant: 100 ms to 14 days. Required unless long_ttl_ms is set.
      *     @type int $wait_ms
      *           How long to wait in the queue, up to 1 h. Zero: try once. A call deadline that
      *           comes sooner ends the wait just before it, also with ABORTED.
@@ -111,6 +118,9 @@ class AcquireRequest extends \Google\Protobuf\Internal\Message
      *           shorter life. ABORTED, with the old lease intact, where other holders are in the way.
      *           NOT_FOUND where the lease has ended, is ending, or neither has nor replaced this token.
      *           Until it is answered, repeat it, send no Renew, and rely only on what both leases allow.
+     *     @type int|string $long_ttl_ms
+     *           In place of ttl_ms, for a lease of any length: 100 ms to 31,536,000,000,000 ms.
+     *           That is 1,000 years, and stands for "for ever". Setting both fields is refused.
      * }
      */
     public function __construct($data = NULL) {
@@ -147,7 +157,7 @@ class AcquireRequest extends \Google\Protobuf\Internal\Message
     }
 
     /**
-     * Required. How long the lease lasts from the grant: 100 ms to 14 days.
+     * How long the lease lasts from the grant: 100 ms to 14 days. Required unless long_ttl_ms is set.
      *
      * Generated from protobuf field <code>uint32 ttl_ms = 2;</code>
      * @return int
@@ -158,7 +168,7 @@ class AcquireRequest extends \Google\Protobuf\Internal\Message
     }
 
     /**
-     * Required. How long the lease lasts from the grant: 100 ms to 14 days.
+     * How long the lease lasts from the grant: 100 ms to 14 days. Required unless long_ttl_ms is set.
      *
      * Generated from protobuf field <code>uint32 ttl_ms = 2;</code>
      * @param int $var
@@ -366,6 +376,34 @@ class AcquireRequest extends \Google\Protobuf\Internal\Message
     {
         GPBUtil::checkInt64($var);
         $this->replaces = $var;
+
+        return $this;
+    }
+
+    /**
+     * In place of ttl_ms, for a lease of any length: 100 ms to 31,536,000,000,000 ms.
+     * That is 1,000 years, and stands for "for ever". Setting both fields is refused.
+     *
+     * Generated from protobuf field <code>uint64 long_ttl_ms = 10;</code>
+     * @return int|string
+     */
+    public function getLongTtlMs()
+    {
+        return $this->long_ttl_ms;
+    }
+
+    /**
+     * In place of ttl_ms, for a lease of any length: 100 ms to 31,536,000,000,000 ms.
+     * That is 1,000 years, and stands for "for ever". Setting both fields is refused.
+     *
+     * Generated from protobuf field <code>uint64 long_ttl_ms = 10;</code>
+     * @param int|string $var
+     * @return $this
+     */
+    public function setLongTtlMs($var)
+    {
+        GPBUtil::checkUint64($var);
+        $this->long_ttl_ms = $var;
 
         return $this;
     }

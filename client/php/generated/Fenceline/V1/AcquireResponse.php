@@ -29,6 +29,7 @@ class AcquireResponse extends \Google\Protobuf\Internal\Message
     protected $fencing_token = 0;
     /**
      * The lease holds at least until (when this request was sent) + waited_ms + ttl_ms.
+     * It stops at 2^31 - 1, about 24 days, so that it fits a signed integer.
      *
      * Generated from protobuf field <code>uint32 ttl_ms = 3;</code>
      */
@@ -43,6 +44,12 @@ class AcquireResponse extends \Google\Protobuf\Internal\Message
      * Generated from protobuf field <code>bool already_held = 5;</code>
      */
     protected $already_held = false;
+    /**
+     * The same as ttl_ms, without its upper limit.
+     *
+     * Generated from protobuf field <code>uint64 long_ttl_ms = 6;</code>
+     */
+    protected $long_ttl_ms = 0;
 
     /**
      * Constructor.
@@ -58,9 +65,12 @@ class AcquireResponse extends \Google\Protobuf\Internal\Message
      *           that it has seen, and refuses a lower one. Only exclusive holders fence one another so.
      *     @type int $ttl_ms
      *           The lease holds at least until (when this request was sent) + waited_ms + ttl_ms.
+     *           It stops at 2^31 - 1, about 24 days, so that it fits a signed integer.
      *     @type int $waited_ms
      *     @type bool $already_held
      *           True where lease_token held the lock before this request came.
+     *     @type int|string $long_ttl_ms
+     *           The same as ttl_ms, without its upper limit.
      * }
      */
     public function __construct($data = NULL) {
@@ -126,6 +136,7 @@ class AcquireResponse extends \Google\Protobuf\Internal\Message
 
     /**
      * The lease holds at least until (when this request was sent) + waited_ms + ttl_ms.
+     * It stops at 2^31 - 1, about 24 days, so that it fits a signed integer.
      *
      * Generated from protobuf field <code>uint32 ttl_ms = 3;</code>
      * @return int
@@ -137,6 +148,7 @@ class AcquireResponse extends \Google\Protobuf\Internal\Message
 
     /**
      * The lease holds at least until (when this request was sent) + waited_ms + ttl_ms.
+     * It stops at 2^31 - 1, about 24 days, so that it fits a signed integer.
      *
      * Generated from protobuf field <code>uint32 ttl_ms = 3;</code>
      * @param int $var
@@ -194,6 +206,32 @@ class AcquireResponse extends \Google\Protobuf\Internal\Message
     {
         GPBUtil::checkBool($var);
         $this->already_held = $var;
+
+        return $this;
+    }
+
+    /**
+     * The same as ttl_ms, without its upper limit.
+     *
+     * Generated from protobuf field <code>uint64 long_ttl_ms = 6;</code>
+     * @return int|string
+     */
+    public function getLongTtlMs()
+    {
+        return $this->long_ttl_ms;
+    }
+
+    /**
+     * The same as ttl_ms, without its upper limit.
+     *
+     * Generated from protobuf field <code>uint64 long_ttl_ms = 6;</code>
+     * @param int|string $var
+     * @return $this
+     */
+    public function setLongTtlMs($var)
+    {
+        GPBUtil::checkUint64($var);
+        $this->long_ttl_ms = $var;
 
         return $this;
     }

@@ -20,11 +20,17 @@ class ForceReleaseResponse extends \Google\Protobuf\Internal\Message
      */
     protected $released = false;
     /**
-     * How much longer the lease can last.
+     * How much longer the lease can last. It stops at 2^31 - 1.
      *
      * Generated from protobuf field <code>uint32 remaining_ms = 2;</code>
      */
     protected $remaining_ms = 0;
+    /**
+     * The same as remaining_ms, without its upper limit.
+     *
+     * Generated from protobuf field <code>uint64 long_remaining_ms = 3;</code>
+     */
+    protected $long_remaining_ms = 0;
 
     /**
      * Constructor.
@@ -35,7 +41,9 @@ class ForceReleaseResponse extends \Google\Protobuf\Internal\Message
      *     @type bool $released
      *           False where no lease has that fencing token.
      *     @type int $remaining_ms
-     *           How much longer the lease can last.
+     *           How much longer the lease can last. It stops at 2^31 - 1.
+     *     @type int|string $long_remaining_ms
+     *           The same as remaining_ms, without its upper limit.
      * }
      */
     public function __construct($data = NULL) {
@@ -70,7 +78,7 @@ class ForceReleaseResponse extends \Google\Protobuf\Internal\Message
     }
 
     /**
-     * How much longer the lease can last.
+     * How much longer the lease can last. It stops at 2^31 - 1.
      *
      * Generated from protobuf field <code>uint32 remaining_ms = 2;</code>
      * @return int
@@ -81,7 +89,7 @@ class ForceReleaseResponse extends \Google\Protobuf\Internal\Message
     }
 
     /**
-     * How much longer the lease can last.
+     * How much longer the lease can last. It stops at 2^31 - 1.
      *
      * Generated from protobuf field <code>uint32 remaining_ms = 2;</code>
      * @param int $var
@@ -91,6 +99,32 @@ class ForceReleaseResponse extends \Google\Protobuf\Internal\Message
     {
         GPBUtil::checkUint32($var);
         $this->remaining_ms = $var;
+
+        return $this;
+    }
+
+    /**
+     * The same as remaining_ms, without its upper limit.
+     *
+     * Generated from protobuf field <code>uint64 long_remaining_ms = 3;</code>
+     * @return int|string
+     */
+    public function getLongRemainingMs()
+    {
+        return $this->long_remaining_ms;
+    }
+
+    /**
+     * The same as remaining_ms, without its upper limit.
+     *
+     * Generated from protobuf field <code>uint64 long_remaining_ms = 3;</code>
+     * @param int|string $var
+     * @return $this
+     */
+    public function setLongRemainingMs($var)
+    {
+        GPBUtil::checkUint64($var);
+        $this->long_remaining_ms = $var;
 
         return $this;
     }

@@ -32,6 +32,8 @@ class Holder extends \Google\Protobuf\Internal\Message
      */
     protected $held_ms = 0;
     /**
+     * It stops at 2^31 - 1.
+     *
      * Generated from protobuf field <code>uint32 remaining_ms = 5;</code>
      */
     protected $remaining_ms = 0;
@@ -45,6 +47,12 @@ class Holder extends \Google\Protobuf\Internal\Message
      * Generated from protobuf field <code>bool ending = 7;</code>
      */
     protected $ending = false;
+    /**
+     * The same as remaining_ms, without its upper limit.
+     *
+     * Generated from protobuf field <code>uint64 long_remaining_ms = 8;</code>
+     */
+    protected $long_remaining_ms = 0;
 
     /**
      * Constructor.
@@ -57,9 +65,12 @@ class Holder extends \Google\Protobuf\Internal\Message
      *     @type int|string $fencing_token
      *     @type int|string $held_ms
      *     @type int $remaining_ms
+     *           It stops at 2^31 - 1.
      *     @type int $max_holders
      *     @type bool $ending
      *           Revoked, or released with a cooldown: it ends at its deadline at the latest.
+     *     @type int|string $long_remaining_ms
+     *           The same as remaining_ms, without its upper limit.
      * }
      */
     public function __construct($data = NULL) {
@@ -156,6 +167,8 @@ class Holder extends \Google\Protobuf\Internal\Message
     }
 
     /**
+     * It stops at 2^31 - 1.
+     *
      * Generated from protobuf field <code>uint32 remaining_ms = 5;</code>
      * @return int
      */
@@ -165,6 +178,8 @@ class Holder extends \Google\Protobuf\Internal\Message
     }
 
     /**
+     * It stops at 2^31 - 1.
+     *
      * Generated from protobuf field <code>uint32 remaining_ms = 5;</code>
      * @param int $var
      * @return $this
@@ -221,6 +236,32 @@ class Holder extends \Google\Protobuf\Internal\Message
     {
         GPBUtil::checkBool($var);
         $this->ending = $var;
+
+        return $this;
+    }
+
+    /**
+     * The same as remaining_ms, without its upper limit.
+     *
+     * Generated from protobuf field <code>uint64 long_remaining_ms = 8;</code>
+     * @return int|string
+     */
+    public function getLongRemainingMs()
+    {
+        return $this->long_remaining_ms;
+    }
+
+    /**
+     * The same as remaining_ms, without its upper limit.
+     *
+     * Generated from protobuf field <code>uint64 long_remaining_ms = 8;</code>
+     * @param int|string $var
+     * @return $this
+     */
+    public function setLongRemainingMs($var)
+    {
+        GPBUtil::checkUint64($var);
+        $this->long_remaining_ms = $var;
 
         return $this;
     }

@@ -22,11 +22,15 @@ class RenewRequest extends \Google\Protobuf\Internal\Message
      */
     protected $lease_token = '';
     /**
-     * As in AcquireRequest, counted from now. Zero: the length that it was acquired with.
+     * As in AcquireRequest, counted from now. Both zero: the length that it was acquired with.
      *
      * Generated from protobuf field <code>uint32 ttl_ms = 3;</code>
      */
     protected $ttl_ms = 0;
+    /**
+     * Generated from protobuf field <code>uint64 long_ttl_ms = 4;</code>
+     */
+    protected $long_ttl_ms = 0;
 
     /**
      * Constructor.
@@ -37,7 +41,8 @@ class RenewRequest extends \Google\Protobuf\Internal\Message
      *     @type string $name
      *     @type string $lease_token
      *     @type int $ttl_ms
-     *           As in AcquireRequest, counted from now. Zero: the length that it was acquired with.
+     *           As in AcquireRequest, counted from now. Both zero: the length that it was acquired with.
+     *     @type int|string $long_ttl_ms
      * }
      */
     public function __construct($data = NULL) {
@@ -90,7 +95,7 @@ class RenewRequest extends \Google\Protobuf\Internal\Message
     }
 
     /**
-     * As in AcquireRequest, counted from now. Zero: the length that it was acquired with.
+     * As in AcquireRequest, counted from now. Both zero: the length that it was acquired with.
      *
      * Generated from protobuf field <code>uint32 ttl_ms = 3;</code>
      * @return int
@@ -101,7 +106,7 @@ class RenewRequest extends \Google\Protobuf\Internal\Message
     }
 
     /**
-     * As in AcquireRequest, counted from now. Zero: the length that it was acquired with.
+     * As in AcquireRequest, counted from now. Both zero: the length that it was acquired with.
      *
      * Generated from protobuf field <code>uint32 ttl_ms = 3;</code>
      * @param int $var
@@ -111,6 +116,28 @@ class RenewRequest extends \Google\Protobuf\Internal\Message
     {
         GPBUtil::checkUint32($var);
         $this->ttl_ms = $var;
+
+        return $this;
+    }
+
+    /**
+     * Generated from protobuf field <code>uint64 long_ttl_ms = 4;</code>
+     * @return int|string
+     */
+    public function getLongTtlMs()
+    {
+        return $this->long_ttl_ms;
+    }
+
+    /**
+     * Generated from protobuf field <code>uint64 long_ttl_ms = 4;</code>
+     * @param int|string $var
+     * @return $this
+     */
+    public function setLongTtlMs($var)
+    {
+        GPBUtil::checkUint64($var);
+        $this->long_ttl_ms = $var;
 
         return $this;
     }

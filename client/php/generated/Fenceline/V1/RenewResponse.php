@@ -20,11 +20,17 @@ class RenewResponse extends \Google\Protobuf\Internal\Message
      */
     protected $fencing_token = 0;
     /**
-     * The lease holds at least until (when this request was sent) + ttl_ms.
+     * The lease holds at least until (when this request was sent) + ttl_ms. It stops at 2^31 - 1.
      *
      * Generated from protobuf field <code>uint32 ttl_ms = 2;</code>
      */
     protected $ttl_ms = 0;
+    /**
+     * The same as ttl_ms, without its upper limit.
+     *
+     * Generated from protobuf field <code>uint64 long_ttl_ms = 3;</code>
+     */
+    protected $long_ttl_ms = 0;
 
     /**
      * Constructor.
@@ -35,7 +41,9 @@ class RenewResponse extends \Google\Protobuf\Internal\Message
      *     @type int|string $fencing_token
      *           Unchanged by renewal. Where it isn't your lease's, nothing of yours was renewed: send again.
      *     @type int $ttl_ms
-     *           The lease holds at least until (when this request was sent) + ttl_ms.
+     *           The lease holds at least until (when this request was sent) + ttl_ms. It stops at 2^31 - 1.
+     *     @type int|string $long_ttl_ms
+     *           The same as ttl_ms, without its upper limit.
      * }
      */
     public function __construct($data = NULL) {
@@ -70,7 +78,7 @@ class RenewResponse extends \Google\Protobuf\Internal\Message
     }
 
     /**
-     * The lease holds at least until (when this request was sent) + ttl_ms.
+     * The lease holds at least until (when this request was sent) + ttl_ms. It stops at 2^31 - 1.
      *
      * Generated from protobuf field <code>uint32 ttl_ms = 2;</code>
      * @return int
@@ -81,7 +89,7 @@ class RenewResponse extends \Google\Protobuf\Internal\Message
     }
 
     /**
-     * The lease holds at least until (when this request was sent) + ttl_ms.
+     * The lease holds at least until (when this request was sent) + ttl_ms. It stops at 2^31 - 1.
      *
      * Generated from protobuf field <code>uint32 ttl_ms = 2;</code>
      * @param int $var
@@ -91,6 +99,32 @@ class RenewResponse extends \Google\Protobuf\Internal\Message
     {
         GPBUtil::checkUint32($var);
         $this->ttl_ms = $var;
+
+        return $this;
+    }
+
+    /**
+     * The same as ttl_ms, without its upper limit.
+     *
+     * Generated from protobuf field <code>uint64 long_ttl_ms = 3;</code>
+     * @return int|string
+     */
+    public function getLongTtlMs()
+    {
+        return $this->long_ttl_ms;
+    }
+
+    /**
+     * The same as ttl_ms, without its upper limit.
+     *
+     * Generated from protobuf field <code>uint64 long_ttl_ms = 3;</code>
+     * @param int|string $var
+     * @return $this
+     */
+    public function setLongTtlMs($var)
+    {
+        GPBUtil::checkUint64($var);
+        $this->long_ttl_ms = $var;
 
         return $this;
     }

@@ -122,7 +122,7 @@ public final class FencedLock implements Lock {
   public long remainTimeToLive() {
     return client.inspect(name).getHoldersList().stream()
         .filter(this::isOfThisMode)
-        .mapToLong(Holder::getRemainingMs)
+        .mapToLong(holder -> Math.max(holder.getRemainingMs(), holder.getLongRemainingMs()))
         .max()
         .orElse(-2);
   }
