@@ -55,14 +55,15 @@ export class Gateway {
     return fetch(`http://${this.metricsAddress}${path}`);
   }
 
-  /** The sum of a metric's series that carry all the given labels. */
+  /** The sum of a metric's series that carry all the given labels. Throws if there is none. */
   async metric(name: string, labels: Record<string, string> = {}): Promise<number> {
     const lines = (await (await this.http("/metrics")).text()).split("\n");
     const wanted = Object.entries(labels).map(([label, value]) => `${label}="${value}"`);
-    return lines
+    const series = lines
       .filter((line) => line.startsWith(`${name}{`) || line.startsWith(`${name} `))
-      .filter((line) => wanted.every((label) => line.includes(label)))
-      .reduce((sum, line) => sum + Number(line.slice(line.lastIndexOf(" "))), 0);
+      .filter((line) => wanted.every((label) => line.includes(label)));
+    if (series.length === 0) throw new Error(`the gateway has no series ${name}{${wanted}}`);
+    return series.reduce((sum, line) => sum + Number(line.slice(line.lastIndexOf(" "))), 0);
   }
 
   /** Waits until it reaches Redis and no recovery window is open. */

@@ -162,13 +162,12 @@ describe("lost and repeated messages", () => {
 
   test("an Acquire that arrives after its retry was granted and released doesn't strand the lock", async () => {
     const [{ client, first }, observer] = [await clientOfTwo(a.address, b.address), clientOf(b.address)];
+    const granted = () => a.metric("fenceline_acquires_total", { group: "straggler", outcome: "granted" });
+    await client.withLock("straggler:0", () => {});
     first.hold("requests");
     await client.withLock("straggler:1", () => {});
     first.letGo();
-    await until(
-      () => a.metric("fenceline_acquires_total", { group: "straggler", outcome: "granted" }),
-      "the late grant",
-    );
+    await until(async () => (await granted()) > 1, "the late grant");
     await untilFree(observer, "straggler:1");
   });
 
@@ -309,6 +308,7 @@ describe("gateways that come and go", () => {
     const { client } = await clientOfTwo(doomed.address, b.address);
     const take = (i) => client.acquire(`noted:${i}`, { ttlMs: 600_000, autoRenew: i % 2 === 0 });
     const leases = await Promise.all(Array.from({ length: 600 }, (_, i) => take(i)));
+    await clientOf(b.address).withLock("noted:to-start-the-series", () => {});
     await doomed.process.kill();
     const renewed = () => b.metric("fenceline_renewals_total", { group: "noted", outcome: "renewed" });
     await until(async () => (await renewed()) >= leases.length, "every lease to be renewed", 8_000);
