@@ -16,7 +16,7 @@ export function cannotListen(address: Address, flag: string, error: NodeJS.Errno
 /** Gives the address that was bound. `flag` is the one that sets it, for the error. */
 export async function listen(server: Server, address: Address, flag: string): Promise<string> {
   try {
-    // Every PHP request opens a connection, and a sale starts them all at once.
+    // Every PHP worker opens a connection, and a sale starts them all at once.
     await once(server.listen({ ...address, backlog: 4_096 }), "listening");
   } catch (error) {
     throw cannotListen(address, flag, error as Error);

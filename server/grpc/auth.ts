@@ -1,5 +1,4 @@
 import { createHash, timingSafeEqual } from "node:crypto";
-import type { Metadata } from "@grpc/grpc-js";
 import { type SecurityConfig, StartupError } from "../config.js";
 import { Refusal } from "../locks/types.js";
 import { bearerTokenPattern, type TokenEntry } from "./tokens-file.js";
@@ -80,9 +79,9 @@ export class Credentials {
     this.callers = [...this.fromEnvironment, ...fromFile];
   }
 
-  authenticate(metadata: Metadata): Caller {
+  /** Takes the value of the header "authorization". */
+  authenticate(header: string | Buffer | undefined): Caller {
     if (this.tokenless && !this.hasTokens) return this.tokenless;
-    const [header] = metadata.get("authorization");
     if (header === undefined && this.tokenless) return this.tokenless;
     const token = /^bearer +(\S+)$/i.exec(String(header))?.[1];
     if (token === undefined) throw noToken;

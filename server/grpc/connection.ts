@@ -1,8 +1,7 @@
-// One HTTP/2 connection: its keepalive, its retirement, and the memory that it ties up.
-//
-// grpc-js has options for the first two, but they don't work together. Node fails every ping after a
-// GOAWAY, so grpc-js would take an aged connection for a dead one and cut off the calls waiting on it.
+// One client's connection: its keepalive, its retirement, and the memory that it ties up.
 import type { IncomingHttpHeaders, ServerHttp2Session, ServerHttp2Stream } from "node:http2";
+import type { Socket } from "node:net";
+import type { Readable } from "node:stream";
 import type { TLSSocket } from "node:tls";
 import type { Caller } from "./auth.js";
 import { mendHeaders } from "./headers.js";
@@ -23,30 +22,101 @@ export interface Stream {
 /** "bufferedBytes" are answers that the client hasn't taken, and requests that are oversize. */
 export type Resource = "bufferedBytes" | "http2Streams";
 
-export class Connection {
+/** Adds up what all the connections use. */
+export interface Budget {
+  use(connection: Connection, resource: Resource, change: number): void;
+}
+
+/** The client's address, as grpc-js writes it. */
+export function peerOf(socket: Socket): string {
+  return `${socket.remoteAddress}:${socket.remotePort}`;
+}
+
+export abstract class Connection {
   readonly streams: Set<Stream> = new Set();
   readonly peer: string;
   readonly certificateSubject: string | undefined;
   readonly usage: Record<Resource, number> = { bufferedBytes: 0, http2Streams: 0 };
-  private unansweredProbes = 0;
   private destroyed = false;
 
   constructor(
-    private readonly http2: ServerHttp2Session,
-    private readonly onUse: (resource: Resource, change: number) => void,
+    socket: Socket,
+    private readonly budget: Budget,
   ) {
-    const socket = http2.socket as TLSSocket;
-    this.peer = `${socket.remoteAddress}:${socket.remotePort}`;
-    this.certificateSubject = socket.getPeerX509Certificate?.()?.subject?.replaceAll("\n", ", ");
-    http2.prependListener("stream", (_stream, headers) => mendHeaders(headers));
-    http2.on("stream", (stream, headers) => this.meter(stream, headers));
+    this.peer = peerOf(socket);
+    this.certificateSubject = (socket as TLSSocket)
+      .getPeerX509Certificate?.()
+      ?.subject?.replaceAll("\n", ", ");
+  }
+
+  /** Runs once in each keepalive interval, and destroys a connection that is dead. */
+  abstract probe(): void;
+
+  /** Has the client make its next calls on a new connection. */
+  abstract retire(): void;
+
+  protected abstract close(): void;
+
+  /** Retires it, and its unary waits too. */
+  retireNow(): void {
+    this.retire();
+    for (const stream of this.streams) stream.retire();
   }
 
   /** Counts a message as unread until the function that this returns is called. */
-  countUnread(message: Buffer): () => void {
+  countUnread(message: Buffer | string): () => void {
     const bytes = message.length + messageOverheadBytes;
     this.use("bufferedBytes", bytes);
     return () => this.use("bufferedBytes", -bytes);
+  }
+
+  destroy(): void {
+    this.use("bufferedBytes", -this.usage.bufferedBytes);
+    this.use("http2Streams", -this.usage.http2Streams);
+    this.destroyed = true;
+    this.close();
+  }
+
+  /**
+   * A unary request is taken in whole before anyone sees its credential. This counts an oversize one
+   * until the function that it returns is called.
+   */
+  protected meter(request: Readable): () => void {
+    let [received, counted] = [0, 0];
+    const count = ({ length }: Buffer): void => {
+      received += length;
+      if (received <= unaryRequestBytes) return;
+      counted += length;
+      this.use("bufferedBytes", length);
+    };
+    request.on("data", count);
+    return () => {
+      request.off("data", count);
+      this.use("bufferedBytes", -counted);
+    };
+  }
+
+  protected use(resource: Resource, change: number): void {
+    if (this.destroyed) return;
+    this.usage[resource] += change;
+    this.budget.use(this, resource, change);
+  }
+}
+
+/**
+ * grpc-js has options for keepalive and age, but they don't work together. Node fails every ping after a
+ * GOAWAY, so grpc-js would take an aged connection for a dead one and cut off the calls waiting on it.
+ */
+export class Http2Connection extends Connection {
+  private unansweredProbes = 0;
+
+  constructor(
+    private readonly http2: ServerHttp2Session,
+    budget: Budget,
+  ) {
+    super(http2.socket, budget);
+    http2.prependListener("stream", (_stream, headers) => mendHeaders(headers));
+    http2.on("stream", (stream, headers) => this.count(stream, headers));
   }
 
   probe(): void {
@@ -63,42 +133,24 @@ export class Connection {
   }
 
   /**
-   * Has the client make its next calls on a new connection. Sessions retire in the same step, since a
-   * grpc-js client that pings after a GOAWAY breaks its own streams, and their places would be lost.
+   * Sessions retire in the same step, since a grpc-js client that pings after a GOAWAY breaks its own
+   * streams, and their places would be lost.
    */
   retire(): void {
     this.http2.close();
     for (const stream of this.streams) if (!stream.outlivesConnectionAge) stream.retire();
   }
 
-  destroy(): void {
-    this.use("bufferedBytes", -this.usage.bufferedBytes);
-    this.use("http2Streams", -this.usage.http2Streams);
-    this.destroyed = true;
+  protected close(): void {
     this.http2.destroy();
   }
 
-  /** grpc-js takes in a unary request whole before anyone sees its credential. */
-  private meter(stream: ServerHttp2Stream, headers: IncomingHttpHeaders): void {
-    let [received, counted] = [0, 0];
-    if (headers[":path"] !== sessionPath) {
-      stream.on("data", ({ length }: Buffer) => {
-        received += length;
-        if (received <= unaryRequestBytes) return;
-        counted += length;
-        this.use("bufferedBytes", length);
-      });
-    }
+  private count(stream: ServerHttp2Stream, headers: IncomingHttpHeaders): void {
+    const markReceived = headers[":path"] === sessionPath ? undefined : this.meter(stream);
     stream.once("close", () => {
-      this.use("bufferedBytes", -counted);
+      markReceived?.();
       this.use("http2Streams", -1);
     });
     this.use("http2Streams", 1);
-  }
-
-  private use(resource: Resource, change: number): void {
-    if (this.destroyed) return;
-    this.usage[resource] += change;
-    this.onUse(resource, change);
   }
 }

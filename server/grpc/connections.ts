@@ -1,6 +1,6 @@
-import type { ServerHttp2Session } from "node:http2";
+import type { EventEmitter } from "node:events";
 import type { Logger } from "pino";
-import { Connection, type Resource, type Stream } from "./connection.js";
+import type { Budget, Connection, Resource, Stream } from "./connection.js";
 import {
   type Intervals,
   maxBufferedBytesOfConnection,
@@ -15,7 +15,7 @@ const gatewayCaps: Record<Resource, number> = {
 };
 
 /** Probes, ages and drains the open connections, and closes those that would fill the memory. */
-export class Connections {
+export class Connections implements Budget {
   private readonly all = new Set<Connection>();
   private readonly byPeer = new Map<string, Connection>();
   private readonly usage: Record<Resource, number> = { bufferedBytes: 0, http2Streams: 0 };
@@ -35,16 +35,14 @@ export class Connections {
     });
   }
 
-  add(http2: ServerHttp2Session): void {
-    const connection: Connection = new Connection(http2, (resource, change) =>
-      this.use(connection, resource, change),
-    );
+  /** Keeps it until `transport` closes. */
+  add(connection: Connection, transport: EventEmitter): void {
     const ageMs = this.intervals.connectionAgeMs * (0.9 + 0.2 * Math.random());
     // Not unref'd: Node would keep a list for each distinct delay until it is due, cleared or not.
     const age = setTimeout(() => connection.retire(), this.stopping.aborted ? 0 : ageMs);
     this.all.add(connection);
     this.byPeer.set(connection.peer, connection);
-    http2.once("close", () => {
+    transport.once("close", () => {
       clearTimeout(age);
       connection.destroy();
       this.all.delete(connection);
@@ -53,8 +51,8 @@ export class Connections {
   }
 
   /** The connection that a new call came on. Throws where it is gone, or the gateway is draining. */
-  accept(call: { getPeer(): string }): Connection {
-    const connection = this.byPeer.get(call.getPeer());
+  accept(peer: string): Connection {
+    const connection = this.byPeer.get(peer);
     if (this.stopping.aborted || !connection) throw draining;
     return connection;
   }
@@ -65,11 +63,10 @@ export class Connections {
 
   /** Sends every caller to a new connection, those with a unary wait too. */
   retireAll(): void {
-    for (const connection of this.all) connection.retire();
-    for (const stream of this.streams()) stream.retire();
+    for (const connection of this.all) connection.retireNow();
   }
 
-  private use(connection: Connection, resource: Resource, change: number): void {
+  use(connection: Connection, resource: Resource, change: number): void {
     this.usage[resource] += change;
     if (change <= 0) return;
     if (connection.usage.bufferedBytes > maxBufferedBytesOfConnection) this.shed(connection);

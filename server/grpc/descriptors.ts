@@ -1,5 +1,10 @@
+import { fileURLToPath } from "node:url";
 import { loadSync, type PackageDefinition } from "@grpc/proto-loader";
 import descriptor from "protobufjs/ext/descriptor/index.js";
+
+export const contractFile: string = fileURLToPath(
+  new URL("../../proto/fenceline/v1/lock_service.proto", import.meta.url),
+);
 
 interface FileDescriptor {
   messageType: { field: { name: string; jsonName: string }[] }[];

@@ -40,7 +40,7 @@ export function createHandlers(locks: LockService, log: Logger): Handlers {
     listLocks(wire, call) {
       const { prefix, after, pageSize } = requests.listRequest(wire);
       const prefixes = call.caller.visibleWithin(prefix);
-      if (prefixes.length === 0) return Promise.resolve({});
+      if (prefixes.length === 0) return Promise.resolve({ locks: [], nextPageToken: "" });
       return lists.run(async () => {
         checkAnswerIsWanted(call);
         const page = await locks.list({ prefixes, after, pageSize }, call);

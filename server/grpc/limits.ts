@@ -6,6 +6,8 @@ const MiB = 1024 * 1024;
 export const maxOperationsInMessage = 1_000;
 /** Fits that many operations with every field at its longest. */
 export const maxMessageBytes = MiB;
+/** Fits any valid request, even if each of its characters is written as an escape. */
+export const maxJsonBytes = 16 * 1024;
 /** Keeps a message of short answers far below the 4 MiB that gRPC clients accept. */
 export const maxAnswersInMessage = 500;
 
@@ -40,7 +42,7 @@ export const messageOverheadBytes = 1_024;
 export const unaryRequestBytes = 2_048;
 
 export const maxSessions = 10_000;
-/** PHP opens one for each waiting request. */
+/** Each PHP worker keeps one. */
 export const maxConnections = 30_000;
 /** Above the unary calls that a gateway takes on, so that a Release never queues behind waiting Acquires. */
 export const maxStreamsOfConnection = 32_768;
@@ -54,6 +56,8 @@ export interface Intervals {
   /** Clients reconnect this often, give or take a tenth, and so find gateways that were added. */
   connectionAgeMs: number;
   keepaliveMs: number;
+  /** How often an HTTP/1.1 call that asks for it gets "102 Processing". */
+  heartbeatMs: number;
   /** How often certificates and tokens are read again. A change applies once two readings agree. */
   reloadMs: number;
   /** How long a drain waits for clients to take their answers and leave. */
@@ -63,6 +67,7 @@ export interface Intervals {
 export const defaultIntervals: Intervals = {
   connectionAgeMs: 150_000,
   keepaliveMs: 5_000,
+  heartbeatMs: 1_000,
   reloadMs: 500,
   drainMs: 3_000,
 };

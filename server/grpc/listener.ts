@@ -1,12 +1,16 @@
 import { lookup } from "node:dns/promises";
 import { once } from "node:events";
-import type { Http2Server, ServerHttp2Session } from "node:http2";
+import type { Http2Server, IncomingHttpHeaders, ServerHttp2Stream } from "node:http2";
 import { BlockList, createServer, isIPv6, type Socket } from "node:net";
 import type { Server, ServerCredentials } from "@grpc/grpc-js";
 import type { Logger } from "pino";
 import type { Address } from "../config.js";
+import { http1Server } from "../json/http1.js";
+import { serveJsonStream } from "../json/http2.js";
 import { cannotListen, listen } from "../listen.js";
-import { maxConnections } from "./limits.js";
+import { Http2Connection } from "./connection.js";
+import type { Context } from "./context.js";
+import { type Intervals, maxConnections, missedKeepalives } from "./limits.js";
 
 const loopback = new BlockList();
 loopback.addSubnet("127.0.0.0", 8);
@@ -29,24 +33,38 @@ export interface Listener {
   close(graceMs: number): Promise<void>;
 }
 
-/** Accepts the sockets for grpc-js, which by itself can't close one whose client is stuck. */
+/** Serves gRPC and JSON on one port. grpc-js by itself also can't close a socket whose client is stuck. */
 export async function startListener(options: {
   address: Address;
   grpc: Server;
   credentials: ServerCredentials;
   log: Logger;
-  onConnection(http2: ServerHttp2Session): void;
+  context: Context;
+  intervals: Intervals;
 }): Promise<Listener> {
-  const injector = options.grpc.createConnectionInjector(options.credentials);
-  // grpc-js has no public way to its HTTP/2 connections; connection.ts says why they are needed.
+  const { context, credentials, intervals } = options;
+  const serveHttp1 = http1Server(context, intervals);
+  const { injectConnection: serveHttp2 } = options.grpc.createConnectionInjector(credentials);
+  // grpc-js has no public way to its HTTP/2 server; connection.ts says why it is needed.
   const { http2Servers } = options.grpc as unknown as { http2Servers: Map<Http2Server, unknown> };
-  for (const http2Server of http2Servers.keys()) http2Server.on("session", options.onConnection);
+  for (const http2Server of http2Servers.keys()) {
+    http2Server.on("session", (http2) =>
+      context.connections.add(new Http2Connection(http2, context.connections), http2),
+    );
+    http2Server.on("unknownProtocol", serveHttp1);
+    routeStreams(http2Server, context);
+  }
 
   const sockets = new Set<Socket>();
   const server = createServer({ noDelay: true }, (socket) => {
     sockets.add(socket);
     socket.once("close", () => sockets.delete(socket));
-    injector.injectConnection(socket);
+    // Under TLS, the handshake chooses the version.
+    if (credentials._isSecure()) serveHttp2(socket);
+    else {
+      const patienceMs = intervals.keepaliveMs * (missedKeepalives + 1);
+      detectHttp2(socket, patienceMs, (isHttp2) => (isHttp2 ? serveHttp2 : serveHttp1)(socket));
+    }
   });
   server.maxConnections = maxConnections;
   const address = await listen(server, options.address, "--listen");
@@ -62,4 +80,28 @@ export async function startListener(options: {
       clearTimeout(cutOff);
     },
   };
+}
+
+/** Leaves grpc-js only the streams that are gRPC. */
+function routeStreams(http2Server: Http2Server, context: Context): void {
+  type Serve = (stream: ServerHttp2Stream, headers: IncomingHttpHeaders) => void;
+  const [serveGrpc] = http2Server.listeners("stream") as [Serve];
+  http2Server.off("stream", serveGrpc).on("stream", (stream, headers) => {
+    if (headers["content-type"]?.startsWith("application/grpc")) serveGrpc(stream, headers);
+    else serveJsonStream(stream, headers, context);
+  });
+}
+
+/** HTTP/2 starts with "PRI", which no HTTP/1.1 request does. The bytes are put back for the server to read. */
+function detectHttp2(socket: Socket, patienceMs: number, onDetected: (isHttp2: boolean) => void): void {
+  const preface = "PRI";
+  const close = (): void => void socket.destroy();
+  let head = Buffer.alloc(0);
+  const onData = (chunk: Buffer): void => {
+    head = Buffer.concat([head, chunk]);
+    if (head.length < preface.length) return;
+    socket.off("data", onData).off("timeout", close).setTimeout(0).pause().unshift(head);
+    onDetected(head.toString("latin1", 0, preface.length) === preface);
+  };
+  socket.on("data", onData).on("error", close).setTimeout(patienceMs, close);
 }

@@ -72,7 +72,8 @@ export async function startGrpcServer(
       log,
       // A certificate is checked only as its connection opens.
       credentials: await transportCredentials(security, reload, () => connections.retireAll()),
-      onConnection: (http2) => connections.add(http2),
+      context,
+      intervals,
     });
     let drained: Promise<void> | undefined;
     return {

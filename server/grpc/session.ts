@@ -34,8 +34,8 @@ export function sessions(context: Context, registry: Registry): handleBidiStream
 
   return (stream) => {
     try {
-      const connection = context.connections.accept(stream);
-      const caller = context.credentials.authenticate(stream.metadata);
+      const connection = context.connections.accept(stream.getPeer());
+      const caller = context.credentials.authenticate(stream.metadata.get("authorization")[0]);
       if (open >= maxSessions) {
         throw new Refusal("RESOURCE_EXHAUSTED", `the gateway is at its limit of ${maxSessions} sessions`);
       }

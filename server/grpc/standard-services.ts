@@ -1,15 +1,12 @@
 // gRPC health and reflection, from their libraries, with streams that a drain can end.
-import { fileURLToPath } from "node:url";
 import type { Server, ServerDuplexStream, ServerWritableStream } from "@grpc/grpc-js";
 import { ReflectionService } from "@grpc/reflection";
 import { HealthImplementation, protoPath as healthProtoPath } from "grpc-health-check";
 import type { Caller } from "./auth.js";
 import type { Stream } from "./connection.js";
 import type { Context } from "./context.js";
-import { describe } from "./descriptors.js";
+import { contractFile, describe } from "./descriptors.js";
 import { draining, tokenRemoved } from "./status.js";
-
-const contract = fileURLToPath(new URL("../../proto/fenceline/v1/lock_service.proto", import.meta.url));
 
 type GrpcStream = ServerWritableStream<unknown, unknown> | ServerDuplexStream<unknown, unknown>;
 
@@ -32,8 +29,10 @@ export function addHealth(server: Server, context: Context): (serving: boolean) 
 }
 
 export function addReflection(server: Server, context: Context): void {
-  new ReflectionService(describe([contract, healthProtoPath])).addToServer(
-    withTrackedStreams(server, context, (stream) => context.credentials.authenticate(stream.metadata)),
+  new ReflectionService(describe([contractFile, healthProtoPath])).addToServer(
+    withTrackedStreams(server, context, (stream) =>
+      context.credentials.authenticate(stream.metadata.get("authorization")[0]),
+    ),
   );
 }
 
@@ -47,7 +46,7 @@ function withTrackedStreams(
       grpcStream.removeAllListeners("data").emit("error", context.statusOf(error));
     };
     try {
-      const connection = context.connections.accept(grpcStream);
+      const connection = context.connections.accept(grpcStream.getPeer());
       const stream: Stream = {
         caller: authenticate(grpcStream),
         outlivesConnectionAge: false,

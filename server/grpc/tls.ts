@@ -6,7 +6,12 @@ import { loadAndReload, type ReloadOptions } from "./reload.js";
 
 class ReloadableCredentials extends ServerCredentials {
   constructor(mutual: boolean) {
-    super({ requestCert: mutual, rejectUnauthorized: mutual });
+    super({
+      requestCert: mutual,
+      rejectUnauthorized: mutual,
+      // A client that offers both may be a gRPC client.
+      ALPNCallback: ({ protocols }) => ["h2", "http/1.1"].find((protocol) => protocols.includes(protocol)),
+    });
   }
 
   /** Applies to the connections that follow. */

@@ -1,6 +1,7 @@
 import { type handleUnaryCall, ServerInterceptingCall, type ServerInterceptor } from "@grpc/grpc-js";
+import type { Caller } from "./auth.js";
 import { OpenCall } from "./call.js";
-import type { Stream } from "./connection.js";
+import type { Connection, Stream } from "./connection.js";
 import type { Context } from "./context.js";
 import type { Method, Request, Response } from "./handlers.js";
 import { unaryWeight } from "./limits.js";
@@ -14,47 +15,64 @@ import { codecOf } from "./wire.js";
  */
 export const skipEndedCalls: ServerInterceptor = (_method, call) => new ServerInterceptingCall(call);
 
+/** A call that has a request and a response to itself, over gRPC or as JSON. */
+export class UnaryCall extends OpenCall implements Stream {
+  readonly outlivesConnectionAge = true;
+  private cancelledBy = cancelled;
+  private answered = false;
+
+  constructor(caller: Caller, connection: Connection, timeoutMs: number) {
+    const now = performance.now();
+    super(caller, connection, now, now + timeoutMs);
+  }
+
+  /** A hang-up after the answer changes nothing: a grant has been reported by then. */
+  override end(why: "cancelled" | "draining"): void {
+    if (!this.answered) super.end(why);
+  }
+
+  retire(): void {
+    this.end("draining");
+  }
+
+  revoke(): void {
+    this.cancelledBy = tokenRemoved;
+    this.end("cancelled");
+  }
+
+  async run<M extends Method>(method: M, request: Request<M>, context: Context): Promise<Response<M>> {
+    if (this.ended) throw cancelled;
+    context.capacity.take(method, unaryWeight);
+    this.connection.streams.add(this);
+    try {
+      return await context.handlers[method](request, this);
+    } catch (error) {
+      throw this.ended === "cancelled" ? this.cancelledBy : error;
+    } finally {
+      this.answered = true;
+      this.connection.streams.delete(this);
+      context.capacity.give(unaryWeight);
+    }
+  }
+}
+
 export function unary<M extends Method>(
   rpc: Capitalize<M>,
   method: M,
   context: Context,
 ): handleUnaryCall<Buffer, Buffer> {
   const codec = codecOf<Request<M>, Response<M>>(rpc);
-  const handler = context.handlers[method];
 
   const serve = async (grpcCall: Parameters<handleUnaryCall<Buffer, Buffer>>[0]): Promise<Buffer> => {
-    const connection = context.connections.accept(grpcCall);
-    const caller = context.credentials.authenticate(grpcCall.metadata);
+    const connection = context.connections.accept(grpcCall.getPeer());
+    const caller = context.credentials.authenticate(grpcCall.metadata.get("authorization")[0]);
     const request = codec.decode(grpcCall.request);
-    const now = performance.now();
-    const call = new OpenCall(caller, connection, now, now + Number(grpcCall.getDeadline()) - Date.now());
-    let cancelledBy = cancelled;
-    const stream: Stream = {
-      caller,
-      outlivesConnectionAge: true,
-      retire: () => call.end("draining"),
-      revoke() {
-        cancelledBy = tokenRemoved;
-        call.end("cancelled");
-      },
-    };
-
-    context.capacity.take(method, unaryWeight);
-    connection.streams.add(stream);
-    const cancel = (): void => call.end("cancelled");
-    grpcCall.once("cancelled", cancel);
-    try {
-      const answer = codec.encode(await handler(request, call));
-      if (!grpcCall.cancelled) grpcCall.once("cancelled", connection.countUnread(answer));
-      return answer;
-    } catch (error) {
-      throw call.ended === "cancelled" ? cancelledBy : error;
-    } finally {
-      // "cancelled" also fires once an answer has gone out.
-      grpcCall.off("cancelled", cancel);
-      connection.streams.delete(stream);
-      context.capacity.give(unaryWeight);
-    }
+    const call = new UnaryCall(caller, connection, Number(grpcCall.getDeadline()) - Date.now());
+    grpcCall.once("cancelled", () => call.end("cancelled"));
+    const answer = codec.encode(await call.run(method, request, context));
+    // "cancelled" also fires once an answer has gone out.
+    if (!grpcCall.cancelled) grpcCall.once("cancelled", connection.countUnread(answer));
+    return answer;
   };
 
   return (grpcCall, respond) => {

@@ -39,7 +39,7 @@ async function proxyTo(address) {
 }
 
 describe("keepalive", () => {
-  test.each(transports)("ends the wait of a host that vanished, over %s", async (transport) => {
+  test.each(["unary", "session"])("ends the wait of a host that vanished, over %s", async (transport) => {
     const proxy = await proxyTo(
       (await gatewayHere(shared.redis, { intervals: { keepaliveMs: 100 } })).address,
     );
@@ -81,27 +81,36 @@ describe("an aged connection", () => {
     expect(await codeOf(elsewhere.acquire({ ...acquire, waitMs: 10_000 }))).toBe("OK");
   });
 
-  test("makes a busy client connect again, without failing a call or cutting its unary wait", async () => {
-    const gateway = await gatewayHere(shared.redis, { intervals: { connectionAgeMs: 300 } });
-    const calls = closing(connect(gateway.address));
-    const holder = await taken();
-    const { call } = await park(calls, { name: holder.name });
-    const peers = () => new Set(gateway.logs.filter((entry) => entry.peer).map((entry) => entry.peer));
-    // Each ForceRelease logs the client's end of its connection.
-    while (peers().size < 3) await calls.forceRelease({ name: "nobody's", fencingToken: 1 });
-    await elsewhere.release(holder);
-    expect(await codeOf(call)).toBe("OK");
-  });
+  test.each(["unary", "json"])(
+    "makes a busy client connect again, without failing a call or cutting its %s wait",
+    async (transport) => {
+      const gateway = await gatewayHere(shared.redis, { intervals: { connectionAgeMs: 300 } });
+      const calls = closing(connect(gateway.address, transport));
+      const holder = await taken();
+      const { call } = await park(calls, { name: holder.name });
+      const peers = () => new Set(gateway.logs.filter((entry) => entry.peer).map((entry) => entry.peer));
+      // Each ForceRelease logs the client's end of its connection.
+      while (peers().size < 3) await calls.forceRelease({ name: "nobody's", fencingToken: 1 });
+      await elsewhere.release(holder);
+      expect(await codeOf(call)).toBe("OK");
+    },
+  );
 });
 
 describe("SIGTERM", () => {
   test("ends waits, streams and watches, and callers go on elsewhere with their leases and places", async () => {
     const gateway = await Gateway.start(shared.redis.url);
-    const [unary, session] = transports.map((transport) => closing(connect(gateway.address, transport)));
+    const [unary, session, json] = transports.map((transport) =>
+      closing(connect(gateway.address, transport)),
+    );
     const holder = { name: newName(), leaseToken: newLeaseToken() };
     const { fencingToken } = await session.acquire({ ...holder, ttlMs: long });
-    const waiters = [0, 1].map(() => ({ name: holder.name, leaseToken: newLeaseToken() }));
-    const waits = [await park(unary, waiters[0]), await park(session, waiters[1])];
+    const waiters = transports.map(() => ({ name: holder.name, leaseToken: newLeaseToken() }));
+    const waits = [
+      await park(unary, waiters[0]),
+      await park(session, waiters[1]),
+      await park(json, waiters[2]),
+    ];
     const later = await park(elsewhere, { name: holder.name });
     const [idle, watch, reflection] = [
       openSession(gateway.address),
@@ -112,8 +121,10 @@ describe("SIGTERM", () => {
     await Promise.all([idle, watch, reflection].map(({ stream }) => once(stream, "metadata")));
 
     const exited = gateway.stop();
-    expect(await Promise.all(waits.map(({ call }) => codeOf(call)))).toEqual(["UNAVAILABLE", "UNAVAILABLE"]);
-    const [second, first] = waiters
+    expect(await Promise.all(waits.map(({ call }) => codeOf(call)))).toEqual(
+      transports.map(() => "UNAVAILABLE"),
+    );
+    const retries = waiters
       .toReversed()
       .map((waiter) => elsewhere.acquire({ ...waiter, ttlMs: long, waitMs: long }));
     for (const { ended } of [idle, watch, reflection]) {
@@ -127,7 +138,7 @@ describe("SIGTERM", () => {
 
     expect((await elsewhere.renew(holder)).fencingToken).toBe(fencingToken);
     await elsewhere.release(holder);
-    for (const wait of [first, second])
+    for (const wait of retries.toReversed())
       await elsewhere.release({ name: holder.name, leaseToken: (await wait).leaseToken });
     expect(await codeOf(later.call)).toBe("OK");
   });

@@ -27,12 +27,14 @@ async function start(files, more = {}) {
   return { ...(await gatewayHere(redis, { security: { ...copies, ...more } })), ...copies };
 }
 
-const tls = (pair, caFile = ours.caFile) => ({
-  channelCredentials: credentials.createSsl(
-    ...[caFile, pair?.keyFile, pair?.certFile].map((file) => file && readFileSync(file)),
-  ),
-  channelOptions: { "grpc.ssl_target_name_override": "localhost" },
-});
+function tls(pair, caFile = ours.caFile) {
+  const [ca, key, cert] = [caFile, pair?.keyFile, pair?.certFile].map((file) => file && readFileSync(file));
+  return {
+    channelCredentials: credentials.createSsl(ca, key, cert),
+    channelOptions: { "grpc.ssl_target_name_override": "localhost" },
+    tls: { ca, key, cert },
+  };
+}
 const open = (gateway, options, transport) => closing(connect(gateway.address, transport, options));
 const tryCall = (...args) => codeOf(open(...args).inspect({ name: "a" }));
 
@@ -104,14 +106,17 @@ test("a replaced client CA shuts its clients out, connected ones too", async () 
   const [unary, session] = [open(gateway, tls(ours.client)), openSession(gateway.address, tls(ours.client))];
   const name = newName();
   await unary.acquire({ name, ttlMs: long });
-  const { call } = await park(unary, { name });
+  const [json, idleJson] = [1, 2].map(() => open(gateway, tls(ours.client), "json"));
+  const waits = [await park(unary, { name }), await park(json, { name })];
+  await idleJson.inspect({ name });
   session.send({ id: 1, inspect: { name } });
   await session.answer(1);
 
   await gateway.logged(/^reloaded/, () => copyFileSync(theirs.caFile, gateway.tlsClientCaFile));
   expect((await session.ended).code).toBe("UNAVAILABLE");
-  expect(await codeOf(call)).toBe("UNAVAILABLE");
-  expect(await codeOf(unary.inspect({ name }))).toBe("UNAVAILABLE");
+  for (const { call } of waits) expect(await codeOf(call)).toBe("UNAVAILABLE");
+  for (const calls of [unary, json, idleJson])
+    expect(await codeOf(calls.inspect({ name }))).toBe("UNAVAILABLE");
   expect(await tryCall(gateway, tls(theirs.client))).toBe("OK");
 });
 

@@ -1,9 +1,12 @@
 // The contract's calls as promises, with nothing added: no retry, no renewal, no default.
 import { randomBytes } from "node:crypto";
+import * as http from "node:http";
+import * as https from "node:https";
+import { json } from "node:stream/consumers";
 import { credentials, Metadata, status } from "@grpc/grpc-js";
 import { LockServiceStub } from "../../proto/contract.js";
 
-export const transports = ["unary", "session"] as const;
+export const transports = ["unary", "session", "json"] as const;
 const methods = ["acquire", "renew", "release", "inspect", "listLocks", "forceRelease"] as const;
 
 /** `code` is the status by name, such as "ABORTED". */
@@ -21,6 +24,8 @@ export interface ConnectOptions {
   token?: string;
   channelCredentials?: ReturnType<typeof credentials.createSsl>;
   channelOptions?: Record<string, unknown>;
+  /** What `channelCredentials` is to gRPC, for "json". */
+  tls?: https.AgentOptions;
 }
 
 /** `calls.acquire(request, { timeoutMs })` gives a promise that also has `cancel()`. */
@@ -62,8 +67,10 @@ export function connect(
   transport: (typeof transports)[number] = "unary",
   options: ConnectOptions = {},
 ): Calls {
-  const { stub, metadata } = openStub(address, options);
-  const carrier = transport === "unary" ? unaryCarrier(stub, metadata) : sessionCarrier(stub, metadata);
+  const carrier = { unary: unaryCarrier, session: sessionCarrier, json: jsonCarrier }[transport](
+    address,
+    options,
+  );
   const calls = methods.map((method) => [
     method,
     (request, { timeoutMs = 0 } = {}) => {
@@ -77,14 +84,11 @@ export function connect(
       return Object.assign(promise, { cancel });
     },
   ]);
-  const close = () => {
-    carrier.close();
-    stub.close();
-  };
-  return { ...Object.fromEntries(calls), close };
+  return { ...Object.fromEntries(calls), close: carrier.close };
 }
 
-function unaryCarrier(stub, metadata) {
+function unaryCarrier(address, connectOptions) {
+  const { stub, metadata } = openStub(address, connectOptions);
   const open = new Set<{ cancel(): void }>();
   return {
     send(method, request, timeoutMs, settle) {
@@ -98,11 +102,13 @@ function unaryCarrier(stub, metadata) {
     },
     close() {
       for (const call of open) call.cancel();
+      stub.close();
     },
   };
 }
 
-function sessionCarrier(stub, metadata) {
+function sessionCarrier(address, options) {
+  const { stub, metadata } = openStub(address, options);
   let session: ReturnType<typeof open> | undefined;
   let lastId = 0;
 
@@ -142,6 +148,52 @@ function sessionCarrier(stub, metadata) {
       write({ id, timeoutMs, [method]: request });
       return () => write({ id, cancel: {} });
     },
-    close: () => session?.stream.cancel(),
+    close() {
+      session?.stream.cancel();
+      stub.close();
+    },
+  };
+}
+
+const int64Fields = ["fencingToken", "heldMs", "longTtlMs", "longRemainingMs"];
+
+/** Reads 64-bit numbers as the gRPC stubs do. */
+function withNumbers(value, key = "") {
+  if (Array.isArray(value)) return value.map((item) => withNumbers(item));
+  if (typeof value !== "object") return int64Fields.includes(key) ? Number(value) : value;
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, withNumbers(item, key)]));
+}
+
+function jsonCarrier(address, { token, tls }: ConnectOptions) {
+  const { Agent, request: post } = tls ? https : http;
+  const agent = new Agent({ keepAlive: true, ...tls });
+  return {
+    send(method, message, timeoutMs, settle) {
+      const { path, requestSerialize, requestDeserialize } =
+        LockServiceStub.service[method[0].toUpperCase() + method.slice(1)];
+      const headers = { "content-type": "application/json" };
+      if (token !== undefined) headers.authorization = `Bearer ${token}`;
+      if (timeoutMs) headers["connect-timeout-ms"] = timeoutMs;
+      // A stub drops what isn't a field of the request, and tests count on that.
+      const fields = Object.keys(requestDeserialize(requestSerialize({})));
+      const request = post(`${tls ? "https" : "http"}://${address}${path}`, {
+        method: "POST",
+        agent,
+        headers,
+      });
+      const broken = (error) => settle(status.UNAVAILABLE, error.message);
+      request.on("error", broken).on("response", (response) =>
+        json(response).then((body) => {
+          if (response.statusCode === 200) settle(status.OK, "", withNumbers(body));
+          else settle(status[body.code.replace("canceled", "cancelled").toUpperCase()], body.message);
+        }, broken),
+      );
+      request.end(JSON.stringify(message, fields));
+      return () => {
+        settle(status.CANCELLED, "hung up");
+        request.destroy();
+      };
+    },
+    close: () => agent.destroy(),
   };
 }

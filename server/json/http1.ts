@@ -1,0 +1,128 @@
+// HTTP/1.1 connections, which carry one JSON call at a time.
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import type { Socket } from "node:net";
+import { Connection } from "../grpc/connection.js";
+import type { Context } from "../grpc/context.js";
+import { type Intervals, missedKeepalives, unaryRequestBytes } from "../grpc/limits.js";
+import type { UnaryCall } from "../grpc/unary.js";
+import { serveJson } from "./call.js";
+
+/** Returns the function that takes over a socket. */
+export function http1Server(context: Context, intervals: Intervals): (socket: Socket) => void {
+  const connections = new WeakMap<Socket, Http1Connection>();
+  // Node's own time-outs run only in a server that listens. `probe` does their work.
+  const server = createServer({ keepAliveTimeout: 0 }, (request, response) =>
+    connections.get(request.socket)?.serve(request, response),
+  );
+  return (socket) => {
+    const connection = new Http1Connection(socket, context, intervals.heartbeatMs);
+    connections.set(socket, connection);
+    context.connections.add(connection, socket);
+    // Finds a host that has vanished in the middle of a wait.
+    socket.setKeepAlive(true, intervals.keepaliveMs);
+    server.emit("connection", socket);
+    socket.resume();
+  };
+}
+
+class Http1Connection extends Connection {
+  private unanswered = false;
+  private call: UnaryCall | undefined = undefined;
+  private heartbeat: NodeJS.Timeout | undefined = undefined;
+  /** Whether the client answers heartbeats in this call. One that has begun to must go on. */
+  private answersHeartbeats = false;
+  /** The socket's `bytesRead` when the connection last made progress. */
+  private bytesSeen = -1;
+  private missedProbes = 0;
+  private retiring = false;
+
+  constructor(
+    private readonly socket: Socket,
+    private readonly context: Context,
+    private readonly heartbeatMs: number,
+  ) {
+    super(socket, context.connections);
+    socket.once("close", () => this.call?.end("cancelled"));
+  }
+
+  serve(request: IncomingMessage, response: ServerResponse): void {
+    // A pipelined grant would be stuck behind the earlier call's wait, with its lease running.
+    if (this.unanswered) {
+      this.destroy();
+      return;
+    }
+    this.unanswered = true;
+    const { method, url: path, headers } = request;
+    const stated = Number(headers["content-length"] ?? Infinity);
+    const markReceived = stated > unaryRequestBytes ? this.meter(request) : undefined;
+    serveJson(
+      {
+        peer: this.peer,
+        method,
+        path,
+        headers,
+        body: request,
+        begin: (call) => this.begin(call, request, response),
+        respond: (httpStatus, responseHeaders, body) => {
+          markReceived?.();
+          this.finish();
+          if (this.retiring) responseHeaders.connection = "close";
+          response.sendDate = false;
+          response.writeHead(httpStatus, responseHeaders).end(body, this.countUnread(body));
+        },
+      },
+      this.context,
+    );
+  }
+
+  /** Closes a connection that is slow to send a request, to take an answer or to answer heartbeats. */
+  probe(): void {
+    const heard = this.socket.bytesRead !== this.bytesSeen;
+    if (this.call && heard) {
+      this.answersHeartbeats = this.heartbeat !== undefined;
+      this.progress();
+    }
+    const isLate = this.call
+      ? this.answersHeartbeats && !heard
+      : heard || this.retiring || this.socket.writableLength > 0;
+    if (isLate && ++this.missedProbes > missedKeepalives) this.destroy();
+  }
+
+  /** Tells the client with its next answer. Closing now could cut off a request that is on its way. */
+  retire(): void {
+    this.retiring = true;
+  }
+
+  override retireNow(): void {
+    super.retireNow();
+    if (!this.call) this.socket.destroySoon();
+  }
+
+  protected close(): void {
+    this.socket.destroy();
+  }
+
+  private begin(call: UnaryCall, { httpVersion, headers }: IncomingMessage, response: ServerResponse): void {
+    this.call = call;
+    this.progress();
+    if (!this.socket.writable) call.end("cancelled");
+    // Only on request: many clients take any status for the final one.
+    if (headers["fenceline-heartbeat"] === "1" && httpVersion === "1.1") {
+      this.heartbeat = setInterval(() => response.writeProcessing(), this.heartbeatMs);
+    }
+  }
+
+  private finish(): void {
+    clearInterval(this.heartbeat);
+    this.heartbeat = undefined;
+    this.call = undefined;
+    this.answersHeartbeats = false;
+    this.unanswered = false;
+    this.progress();
+  }
+
+  private progress(): void {
+    this.bytesSeen = this.socket.bytesRead;
+    this.missedProbes = 0;
+  }
+}

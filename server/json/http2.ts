@@ -1,0 +1,39 @@
+import type { IncomingHttpHeaders, ServerHttp2Stream } from "node:http2";
+import { peerOf } from "../grpc/connection.js";
+import type { Context } from "../grpc/context.js";
+import type { UnaryCall } from "../grpc/unary.js";
+import { serveJson } from "./call.js";
+
+/** Under TLS, a client that offers both versions gets HTTP/2, since it may be a gRPC client. curl is one. */
+export function serveJsonStream(
+  stream: ServerHttp2Stream,
+  headers: IncomingHttpHeaders,
+  context: Context,
+): void {
+  const { session } = stream;
+  if (!session) return;
+  let call: UnaryCall | undefined;
+  stream.on("error", () => {}); // "close" follows.
+  serveJson(
+    {
+      peer: peerOf(session.socket),
+      method: headers[":method"],
+      path: headers[":path"],
+      headers,
+      body: stream,
+      begin(started) {
+        call = started;
+        // A stream that is reset also ends its body.
+        if (stream.closed) started.end("cancelled");
+        else stream.once("close", () => started.end("cancelled"));
+      },
+      respond(httpStatus, responseHeaders, body) {
+        if (stream.closed || stream.destroyed) return;
+        if (call) stream.once("close", call.connection.countUnread(body));
+        stream.respond({ ":status": httpStatus, ...responseHeaders });
+        if (!stream.writableEnded) stream.end(body); // The response to HEAD has ended already.
+      },
+    },
+    context,
+  );
+}
