@@ -8,10 +8,5 @@ cd client/php
 export COMPOSER_ALLOW_SUPERUSER=1
 
 composer validate --strict --no-check-lock
-composer generate
-if [[ -n "$(git status --porcelain generated)" ]]; then
-  echo "client/php/generated is stale: run 'composer generate' there and commit the result" >&2
-  exit 1
-fi
 composer lint
 phpunit

@@ -2,7 +2,7 @@
 # The sale in three languages and the sale in PostgreSQL. Each fails by itself where it doesn't end as it states.
 set -euo pipefail
 
-.ci/apt-install php-cli php-codesniffer php-curl php-google-protobuf php-pgsql php-redis phpmd postgresql
+.ci/apt-install php-cli php-codesniffer php-pgsql php-redis phpmd postgresql
 command -v javac >/dev/null || .ci/apt-install openjdk-17-jdk-headless
 command -v mvn >/dev/null || .ci/apt-install maven
 

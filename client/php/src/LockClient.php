@@ -108,8 +108,7 @@ final class LockClient
     /** Who holds a lock, and how many wait. */
     public function inspect(string $name): V1\LockInfo
     {
-        $request = (new V1\InspectRequest())->setName(Limits::name($name));
-        return $this->channel->call('Inspect', $request, new V1\InspectResponse())->getLock() ?? new V1\LockInfo();
+        return new V1\LockInfo($this->channel->call('Inspect', ['name' => Limits::name($name)])['lock']);
     }
 
     /**
@@ -119,14 +118,14 @@ final class LockClient
      */
     public function list(string $prefix = ''): \Generator
     {
-        $request = (new V1\ListLocksRequest())->setPrefix(Limits::text('prefix', $prefix, 0, Limits::MAX_NAME_BYTES));
+        $request = ['prefix' => Limits::text('prefix', $prefix, 0, Limits::MAX_NAME_BYTES)];
         do {
-            $page = $this->channel->call('ListLocks', $request, new V1\ListLocksResponse());
-            foreach ($page->getLocks() as $lock) {
-                yield $lock;
+            $page = $this->channel->call('ListLocks', $request);
+            foreach ($page['locks'] as $lock) {
+                yield new V1\LockInfo($lock);
             }
-            $request->setPageToken($page->getNextPageToken());
-        } while ($page->getNextPageToken() !== '');
+            $request['pageToken'] = $page['nextPageToken'];
+        } while ($page['nextPageToken'] !== '');
     }
 
     /**
@@ -137,12 +136,12 @@ final class LockClient
      */
     public function forceRelease(string $name, int $fencingToken, bool $immediate = false, string $reason = ''): bool
     {
-        $request = (new V1\ForceReleaseRequest())
-            ->setName(Limits::name($name))
-            ->setFencingToken(Limits::range('fencingToken', $fencingToken, 1, 2 ** 53 - 1))
-            ->setImmediate($immediate)
-            ->setReason(Limits::text('reason', $reason, 0, Limits::MAX_NOTE_BYTES));
-        return $this->channel->call('ForceRelease', $request, new V1\ForceReleaseResponse())->getReleased();
+        return $this->channel->call('ForceRelease', [
+            'name' => Limits::name($name),
+            'fencingToken' => Limits::range('fencingToken', $fencingToken, 1, 2 ** 53 - 1),
+            'immediate' => $immediate,
+            'reason' => Limits::text('reason', $reason, 0, Limits::MAX_NOTE_BYTES),
+        ])['released'];
     }
 
     /** @internal For the framework adapters. Default: a new lease token. */

@@ -82,7 +82,7 @@ final class LockClientTest extends GatewayCase
         $this->assertEqualsWithDelta(0.99 * 2 ** 32, $lease->remainingMs(), 60_000);
         $lease->renew(LockClient::FOREVER);
         $this->assertEqualsWithDelta(0.99 * LockClient::FOREVER, $lease->remainingMs(), 60_000);
-        $this->assertEqualsWithDelta(LockClient::FOREVER, $this->holders()[0]->getLongRemainingMs(), 60_000);
+        $this->assertEqualsWithDelta(LockClient::FOREVER, $this->holders()[0]->getRemainingMs(), 60_000);
         $lease->swap(ttlMs: 60_000);
         $this->assertLessThanOrEqual(60_000, $this->holders()[0]->getRemainingMs());
         $this->assertTrue($lease->release());

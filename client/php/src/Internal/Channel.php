@@ -4,23 +4,15 @@ declare(strict_types=1);
 
 namespace Fenceline\Internal;
 
-use Fenceline\Exception\LockException;
 use Fenceline\Exception\UnavailableException;
-use Google\Protobuf\Internal\Message;
 
 /** @internal Repeats an attempt, address after address, until one gateway answers. */
 final class Channel
 {
     /** Well within the 3 s for which a stopped gateway leaves a waiter's place. */
     private const MAX_PAUSE_MS = 250;
-    /** Nothing answers the gateway's pings between calls, so it soon closes an idle connection. */
-    private const MAX_IDLE_MS = 5_000;
-
-    /** @var list<Connection> A parent's connections, which a forked child must neither use nor close. */
-    private static array $inherited = [];
 
     private int $current;
-    private ?Connection $idle = null;
 
     /** @param non-empty-list<Endpoint> $endpoints */
     public function __construct(private readonly array $endpoints, public readonly int $retryMs)
@@ -33,19 +25,12 @@ final class Channel
     /**
      * A call that is the same each time that it is sent.
      *
-     * @template T of Message
-     * @param T $response
-     * @return T
+     * @param array<string, mixed> $request
+     * @return array<string, mixed>
      */
-    public function call(
-        string $method,
-        #[\SensitiveParameter] Message $request,
-        #[\SensitiveParameter] Message $response,
-    ): Message {
-        return $this->retry(
-            $this->retryMs,
-            static fn (Connection $connection) => $connection->call($method, $request, $response),
-        );
+    public function call(string $method, #[\SensitiveParameter] array $request): array
+    {
+        return $this->retry($this->retryMs, static fn (Connection $connection) => $connection->call($method, $request));
     }
 
     /**
@@ -61,10 +46,11 @@ final class Channel
         $reasons = [];
         $lasting = [];
         $failures = 0;
+        $index = $this->current; // Another coroutine's call may move that on meanwhile.
         while (true) {
-            $connection = $this->connection();
+            $connection = new Connection($this->endpoints[$index]);
             try {
-                return $this->once($connection, $attempt);
+                return $attempt($connection);
             } catch (UnavailableException $failure) {
                 if ($failure instanceof ConnectionFailure && $failure->stale) {
                     continue;
@@ -73,7 +59,7 @@ final class Channel
                 $reasons[$address] = "$address: {$failure->getMessage()}";
                 $lasting[$address] = $failure instanceof ConnectionFailure && $failure->lasting;
             }
-            $this->current = ($this->current + 1) % count($this->endpoints);
+            $this->current = $index = ($index + 1) % count($this->endpoints);
             if (++$failures < count($this->endpoints)) {
                 continue;
             }
@@ -83,32 +69,5 @@ final class Channel
             $pauseMs = min(self::MAX_PAUSE_MS, 10 * 2 ** min($failures, 5), Clock::msUntil($giveUpAtMs));
             usleep(random_int($pauseMs * 500, $pauseMs * 1000));
         }
-    }
-
-    /** Keeps the connection only where its gateway answered. */
-    private function once(Connection $connection, #[\SensitiveParameter] \Closure $attempt): mixed
-    {
-        try {
-            $result = $attempt($connection);
-        } catch (LockException $failure) {
-            if (!$failure instanceof UnavailableException) {
-                $this->idle = $connection;
-            }
-            throw $failure;
-        }
-        $this->idle = $connection;
-        return $result;
-    }
-
-    /** Takes the kept one out, so that a signal handler or shutdown function that calls meanwhile gets its own. */
-    private function connection(): Connection
-    {
-        [$connection, $this->idle] = [$this->idle, null];
-        if ($connection !== null && $connection->pid !== getmypid()) {
-            self::$inherited[] = $connection;
-        } elseif ($connection !== null && Clock::nowMs() - $connection->sentAtMs < self::MAX_IDLE_MS) {
-            return $connection;
-        }
-        return new Connection($this->endpoints[$this->current]);
     }
 }

@@ -6,119 +6,138 @@ namespace Fenceline\Internal;
 
 use Fenceline\Exception\LockException;
 use Fenceline\Status;
-use Google\Protobuf\Internal\Message;
 
-/** @internal One HTTP/2 connection to a gateway, which makes one attempt at a time. */
+/** @internal One attempt at one gateway: a call as JSON over HTTP/1.1. */
 final class Connection
 {
     /** A gateway holds calls back for about two seconds after Redis loses data. */
     public const CALL_MS = 5_000;
 
-    // ext-curl cannot ping during a call, so a health check on the same connection tells a hung
-    // gateway from a long wait. The first comes early, for a gateway that was hung from the start.
-    private const PROBE = 'grpc.health.v1.Health/Check';
-    private const FIRST_PROBE_MS = 1_000;
-    private const PROBE_EVERY_MS = 5_000;
-    private const PROBE_TIMEOUT_MS = 3_000;
+    private const CONNECT_MS = 3_000;
+    /** A live gateway sends a heartbeat each second. */
+    private const SILENCE_MS = 3_000;
+    /** PHP runs no signal handler during a read, so each is short. */
+    private const READ_MS = 250;
+    /** Lets the gateway's own answer to a deadline arrive, since it names the cause. */
+    private const ANSWER_MS = 250;
+    private const MAX_HEAD_BYTES = 16_384;
 
-    private const CERTIFICATE_ERRORS = [CURLE_SSL_CACERT, CURLE_SSL_CERTPROBLEM, CURLE_SSL_CACERT_BADFILE];
-    private const CONNECT_ERRORS = [CURLE_COULDNT_RESOLVE_HOST, CURLE_COULDNT_CONNECT, ...self::CERTIFICATE_ERRORS];
-
-    /** When the last request was sent, at the earliest. */
+    /** When the request was sent, at the earliest. */
     public float $sentAtMs = 0;
-    /** Whether libcurl found the connection closed, and so may have sent the last request twice. */
-    public bool $resent = false;
 
-    public readonly int $pid;
-    private readonly \CurlMultiHandle $multi;
-    private bool $connected = false;
+    private Socket $socket;
+    private float $giveUpAtMs;
+    private bool $hasHeard = false;
 
     public function __construct(public readonly Endpoint $endpoint)
     {
-        $this->pid = (int) getmypid();
-        $this->multi = curl_multi_init();
     }
 
     /**
-     * @template T of Message
-     * @param T $response Filled in and returned.
-     * @return T
+     * @param array<string, mixed> $request
+     * @return array<string, mixed>
      */
-    public function call(
-        string $method,
-        #[\SensitiveParameter] Message $request,
-        #[\SensitiveParameter] Message $response,
-        int $timeoutMs = self::CALL_MS,
-    ): Message {
-        $path = "fenceline.v1.LockService/$method";
-        $exchange = new Exchange($this->endpoint, $path, $request->serializeToString(), $timeoutMs, $this->connected);
-        $this->sentAtMs = Clock::nowMs();
-        $error = $this->transfer($exchange->curl);
-        if ($error !== CURLE_OK) {
-            throw new ConnectionFailure(
-                curl_error($exchange->curl) ?: (string) curl_strerror($error),
-                stale: $this->connected && $error !== CURLE_OPERATION_TIMEDOUT,
-                lasting: in_array($error, self::CERTIFICATE_ERRORS, true),
-                unsent: !$this->connected && in_array($error, self::CONNECT_ERRORS, true),
-            );
-        }
-        $this->resent = $this->connected && curl_getinfo($exchange->curl, CURLINFO_NUM_CONNECTS) > 0;
-        $this->connected = true;
-        $message = $exchange->response();
+    public function call(string $method, #[\SensitiveParameter] array $request, int $timeoutMs = self::CALL_MS): array
+    {
+        $body = json_encode($request, JSON_UNESCAPED_UNICODE) ?: throw LockException::invalid('text must be UTF-8');
+        $id = (string) hrtime(true); // A stream belongs to one process, whose clock never repeats.
+        $token = $this->endpoint->token?->getValue();
+        $message = "POST /fenceline.v1.LockService/$method HTTP/1.1\r\nHost: {$this->endpoint->address}\r\n"
+            . ($token === null ? '' : "Authorization: Bearer $token\r\n")
+            . "Connect-Timeout-Ms: $timeoutMs\r\nFenceline-Request-Id: $id\r\nFenceline-Heartbeat: 1\r\n"
+            . "Content-Type: application/json\r\nContent-Length: " . strlen($body) . "\r\n\r\n$body";
+
+        $this->giveUpAtMs = Clock::nowMs() + $timeoutMs + self::ANSWER_MS;
+        $this->socket = new Socket($this->endpoint, min($timeoutMs + self::ANSWER_MS, self::CONNECT_MS));
+        $reusable = false;
         try {
-            $response->mergeFromString($message);
-        } catch (\Exception) {
-            // Not chained: its trace holds the message, lease token included.
+            $this->sentAtMs = Clock::nowMs();
+            $this->socket->write($message) || throw $this->closed();
+            [$head, $body] = $this->readHead();
+            $length = $this->ownLength($head, $id);
+            while (strlen($body) < $length) {
+                $body .= $this->read();
+            }
+            $reusable = strlen($body) === $length && !str_contains($head, "\r\nconnection: close");
+        } finally {
+            $this->socket->finish($reusable);
+        }
+
+        $answer = json_decode($body, true);
+        if (!is_array($answer)) {
             throw new LockException("the answer to $method cannot be decoded", Status::Internal);
         }
-        return $response;
+        if (self::httpStatus($head) !== 200) {
+            throw LockException::of(Status::ofCode($answer['code'] ?? ''), $answer['message'] ?? 'no reason given');
+        }
+        return $answer;
     }
 
-    /** Runs a transfer to its end, and gives curl's error number. */
-    private function transfer(\CurlHandle $call): int
+    /** @return array{string, string} The final response's head, in lower case, and the start of its body. */
+    private function readHead(): array
     {
-        $probe = null;
-        $probeAtMs = Clock::nowMs() + self::FIRST_PROBE_MS;
-        curl_multi_add_handle($this->multi, $call);
-        try {
-            while (true) {
-                $finished = $this->advance();
-                if (isset($finished[spl_object_id($call)])) {
-                    return $finished[spl_object_id($call)];
-                }
-                if ($probe !== null && isset($finished[spl_object_id($probe->curl)])) {
-                    if ($finished[spl_object_id($probe->curl)] === CURLE_OPERATION_TIMEDOUT) {
-                        throw new ConnectionFailure('the gateway stopped answering');
-                    }
-                    curl_multi_remove_handle($this->multi, $probe->curl);
-                    $probe = null;
-                    $probeAtMs = Clock::nowMs() + self::PROBE_EVERY_MS;
-                }
-                if ($probe === null && Clock::nowMs() >= $probeAtMs) {
-                    $probe = new Exchange($this->endpoint, self::PROBE, '', self::PROBE_TIMEOUT_MS, true);
-                    curl_multi_add_handle($this->multi, $probe->curl);
-                }
-                curl_multi_select($this->multi, 0.25);
-            }
-        } finally {
-            curl_multi_remove_handle($this->multi, $call);
-            if ($probe !== null) {
-                curl_multi_remove_handle($this->multi, $probe->curl);
+        $bytes = $this->read();
+        while (true) {
+            $end = strpos($bytes, "\r\n\r\n");
+            $isHttp = str_starts_with('HTTP/1.', substr($bytes, 0, 7));
+            if (!$isHttp || ($end ?: strlen($bytes)) > self::MAX_HEAD_BYTES) {
+                throw new ConnectionFailure('the answer is not HTTP/1.1: a gateway of version 0.1.0 needs an upgrade');
+            } elseif ($end === false) {
+                $bytes .= $this->read();
+            } elseif (self::httpStatus($bytes) >= 200) {
+                return [strtolower(substr($bytes, 0, $end + 2)), substr($bytes, $end + 4)];
+            } else {
+                // Shows that this process is alive. Its death is no hang-up if a child has the socket too.
+                $bytes = substr($bytes, $end + 4);
+                $bytes === '' && $this->socket->write("\r\n");
             }
         }
     }
 
-    /** @return array<int, int> The error number of each transfer that has just finished, by its object id. */
-    private function advance(): array
+    /** Returns the length of the body, if this is the gateway's response to this very request. */
+    private function ownLength(string $head, string $id): int
     {
-        $error = curl_multi_exec($this->multi, $running);
-        if ($error !== CURLM_OK) {
-            throw new ConnectionFailure((string) curl_multi_strerror($error));
+        if (str_contains($head, "\r\nfenceline-request-id: $id\r\n")) {
+            return preg_match('/\r\ncontent-length: *(\d+)/', $head, $match) === 1
+                ? (int) $match[1]
+                : throw new ConnectionFailure('the answer has no Content-Length');
         }
-        $finished = [];
-        while ($transfer = curl_multi_info_read($this->multi)) {
-            $finished[spl_object_id($transfer['handle'])] = $transfer['result'];
+        $http = self::httpStatus($head);
+        if (str_contains($head, "\r\nfenceline-request-id:")) {
+            throw new ConnectionFailure('the answer belongs to another request', stale: $this->socket->isReused);
         }
-        return $finished;
+        // It comes from a proxy, or a proxy has dropped the header.
+        throw LockException::of(Status::ofProxy($http), "the answer, HTTP $http, has no Fenceline-Request-Id");
+    }
+
+    /** Only reads that time out count as silence, so a pause of this process is not the gateway's fault. */
+    private function read(): string
+    {
+        for ($silentMs = 0; $silentMs < self::SILENCE_MS; $silentMs += $readMs) {
+            $readMs = max(1, min(self::READ_MS, Clock::msUntil($this->giveUpAtMs)));
+            $bytes = $this->socket->read($readMs) ?? throw $this->closed();
+            if ($bytes !== '') {
+                $this->hasHeard = true;
+                return $bytes;
+            }
+            if ($readMs === 1) {
+                throw new ConnectionFailure('no answer came in time');
+            }
+        }
+        throw new ConnectionFailure('the gateway stopped answering');
+    }
+
+    private function closed(): ConnectionFailure
+    {
+        $isNew = !$this->socket->isReused && !$this->hasHeard;
+        return new ConnectionFailure(
+            $isNew ? 'the connection was closed at once: do the TLS settings match?' : 'the connection was closed',
+            stale: $this->socket->isReused && !$this->hasHeard,
+        );
+    }
+
+    private static function httpStatus(#[\SensitiveParameter] string $response): int
+    {
+        return (int) substr($response, strlen('HTTP/1.1 '), 3);
     }
 }

@@ -6,11 +6,11 @@ namespace Fenceline\Internal;
 
 use Fenceline\Exception\UnavailableException;
 
-/** @internal One attempt failed below gRPC. */
+/** @internal One attempt got no answer from its gateway. */
 final class ConnectionFailure extends UnavailableException
 {
     /**
-     * @param bool $stale A kept connection had been closed, which says nothing against its gateway.
+     * @param bool $stale A kept connection was of no use, which says nothing against its gateway.
      * @param bool $lasting A certificate was refused, which waiting does not mend.
      * @param bool $unsent The request never left.
      */

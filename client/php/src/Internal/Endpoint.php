@@ -12,7 +12,10 @@ final class Endpoint
 {
     private function __construct(
         public readonly string $address,
+        public readonly string $host,
         public readonly ?Tls $tls,
+        /** Changes with the TLS settings and their files, so that no stream that others made is reused. */
+        public readonly string $tlsStamp,
         public readonly ?\SensitiveParameterValue $token,
     ) {
     }
@@ -29,17 +32,29 @@ final class Endpoint
     ): array {
         $token = self::bearer($token ?? self::environment('FENCELINE_TOKEN') ?? '');
         $addresses ??= self::environment('FENCELINE_ADDRESS') ?? '127.0.0.1:50051';
+        $tlsStamp = $tls === null ? '' : self::stampOf($tls);
         $endpoints = [];
         foreach (preg_split('/[\s,]+/', implode(',', (array) $addresses), flags: PREG_SPLIT_NO_EMPTY) as $address) {
-            $loopback = self::isLoopback(self::hostOf($address));
-            if ($token !== null && $tls === null && !$loopback && !$allowInsecureToken) {
+            $host = self::hostOf($address);
+            if ($token !== null && $tls === null && !$allowInsecureToken && !self::isLoopback($host)) {
                 throw LockException::invalid(
                     "the bearer token would go to $address in clear text: give tls, or set allowInsecureToken",
                 );
             }
-            $endpoints[] = new self($address, $tls, $token);
+            $endpoints[] = new self($address, $host, $tls, $tlsStamp, $token);
         }
         return $endpoints ?: throw LockException::invalid('address must name at least one gateway');
+    }
+
+    private static function stampOf(Tls $tls): string
+    {
+        clearstatcache();
+        $stamp = 'tls';
+        foreach ([$tls->caFile, $tls->certFile, $tls->keyFile] as $file) {
+            $stat = $file === null ? false : @stat($file);
+            $stamp .= $stat === false ? ",$file" : ",$file $stat[dev] $stat[ino] $stat[size] $stat[mtime] $stat[ctime]";
+        }
+        return hash('xxh3', $stamp);
     }
 
     /** Symfony's .env files reach only $_ENV and $_SERVER. */

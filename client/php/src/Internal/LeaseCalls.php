@@ -34,10 +34,10 @@ final class LeaseCalls
             $replaces,
         ): Grant {
             $waitMs = Clock::msUntil($waitEndsAtMs);
-            $request = $terms->request($this->leaseToken)->setWaitMs($waitMs)->setReplaces($replaces);
-            $answer = $connection->call('Acquire', $request, new V1\AcquireResponse(), $waitMs + Connection::CALL_MS);
-            $fromMs = $connection->sentAtMs + $answer->getWaitedMs();
-            $grant = new Grant((int) $answer->getFencingToken(), $fromMs, (int) $answer->getLongTtlMs());
+            $request = $this->request(['waitMs' => $waitMs, 'replaces' => $replaces] + $terms->request());
+            $answer = $connection->call('Acquire', $request, $waitMs + Connection::CALL_MS);
+            $fromMs = $connection->sentAtMs + $answer['waitedMs'];
+            $grant = new Grant((int) $answer['fencingToken'], $fromMs, (int) $answer['longTtlMs']);
             if (Clock::msUntil($grant->safeUntilMs) === 0) {
                 throw new UnavailableException('the lease had run out when its grant arrived: ask for a longer ttlMs');
             }
@@ -56,15 +56,13 @@ final class LeaseCalls
             if ($leftMs < 1) {
                 throw new LeaseLostException("the lease on '$this->name' ran out before it could be renewed");
             }
-            $request = (new V1\RenewRequest())->setName($this->name)->setLongTtlMs($ttlMs);
-            $request->setLeaseToken($this->leaseToken->getValue());
             // Half of what is left, so that another gateway can still be asked.
             $timeoutMs = (int) ceil(min(self::RENEW_MS, $leftMs / 2));
-            $answer = $connection->call('Renew', $request, new V1\RenewResponse(), $timeoutMs);
-            if (!$isOwn((int) $answer->getFencingToken())) {
+            $answer = $connection->call('Renew', $this->request(['longTtlMs' => $ttlMs]), $timeoutMs);
+            if (!$isOwn((int) $answer['fencingToken'])) {
                 throw new UnavailableException('another lease with the same lease token was renewed');
             }
-            return new Grant((int) $answer->getFencingToken(), $connection->sentAtMs, (int) $answer->getLongTtlMs());
+            return new Grant((int) $answer['fencingToken'], $connection->sentAtMs, (int) $answer['longTtlMs']);
         });
     }
 
@@ -87,17 +85,23 @@ final class LeaseCalls
 
     public function inspect(): V1\InspectResponse
     {
-        $request = (new V1\InspectRequest())->setName($this->name)->setLeaseToken($this->leaseToken->getValue());
-        return $this->channel->call('Inspect', $request, new V1\InspectResponse());
+        return new V1\InspectResponse($this->channel->call('Inspect', $this->request([])));
     }
 
     private function sendRelease(int $forMs, int $cooldownMs): bool
     {
         return $this->retry($forMs, function (Connection $connection) use ($cooldownMs): bool {
-            $request = (new V1\ReleaseRequest())->setName($this->name)->setCooldownMs($cooldownMs);
-            $request->setLeaseToken($this->leaseToken->getValue());
-            return $connection->call('Release', $request, new V1\ReleaseResponse())->getReleased();
+            return $connection->call('Release', $this->request(['cooldownMs' => $cooldownMs]))['released'];
         });
+    }
+
+    /**
+     * @param array<string, mixed> $fields
+     * @return array<string, mixed>
+     */
+    private function request(array $fields): array
+    {
+        return ['name' => $this->name, 'leaseToken' => $this->leaseToken->getValue()] + $fields;
     }
 
     private function retry(int $forMs, \Closure $attempt): mixed
@@ -109,8 +113,6 @@ final class LeaseCalls
             } catch (UnavailableException $failure) {
                 $this->unheard = $this->unheard || !($failure instanceof ConnectionFailure && $failure->unsent);
                 throw $failure;
-            } finally {
-                $this->unheard = $this->unheard || $connection->resent;
             }
         });
     }

@@ -6,7 +6,7 @@ namespace Fenceline\Internal;
 
 use Fenceline\Exception\LockException;
 
-/** @internal The contract's ranges, checked here since a generated setter wraps a number silently. */
+/** @internal The contract's ranges, checked here so that an error names the PHP argument. */
 final class Limits
 {
     public const MIN_TTL_MS = 100;
@@ -48,7 +48,7 @@ final class Limits
     public static function ttlMsOfSeconds(float $seconds): int
     {
         if (!($seconds > 0 && $seconds * 1000 <= self::MAX_TTL_MS)) {
-            throw LockException::invalid("a lease lasts more than 0 seconds and at most 1,000 years, not $seconds seconds");
+            throw LockException::invalid("a lease lasts more than 0 s and at most 1,000 years, not $seconds s");
         }
         return max(self::MIN_TTL_MS, (int) ceil($seconds * 1000));
     }

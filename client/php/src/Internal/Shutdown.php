@@ -12,7 +12,7 @@ use Fenceline\Lease;
 final class Shutdown
 {
     private const FATAL = E_ERROR | E_PARSE | E_CORE_ERROR | E_COMPILE_ERROR | E_USER_ERROR;
-    private const RESERVE_BYTES = 512 * 1024;
+    private const RESERVE_BYTES = 128 * 1024;
 
     /** @var array<int, array{lease: Lease, onlyIfFatal: bool}> */
     private static array $watched = [];

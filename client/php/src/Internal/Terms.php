@@ -6,7 +6,6 @@ namespace Fenceline\Internal;
 
 use Fenceline\Exception\LockException;
 use Fenceline\Mode;
-use Fenceline\V1;
 
 /** @internal The lease that a caller asks for, checked. */
 final class Terms
@@ -43,19 +42,17 @@ final class Terms
         return new self($this->name, $ttlMs ?? $this->ttlMs, $mode ?? $this->mode, $maxHolders, 0, $this->owner);
     }
 
-    public function request(\SensitiveParameterValue $leaseToken): V1\AcquireRequest
+    /** @return array<string, mixed> Its fields of an AcquireRequest. */
+    public function request(): array
     {
-        return (new V1\AcquireRequest())
-            ->setName($this->name)
-            ->setLongTtlMs($this->ttlMs)
-            ->setLeaseToken($leaseToken->getValue())
-            ->setOwner($this->owner)
-            ->setMaxHolders($this->maxHolders ?? 0)
-            ->setMaxWaiters($this->maxWaiters)
-            ->setMode(match (true) {
-                $this->maxHolders !== null => V1\Mode::MODE_SEMAPHORE,
-                $this->mode === Mode::Shared => V1\Mode::MODE_SHARED,
-                default => V1\Mode::MODE_EXCLUSIVE,
-            });
+        $request = ['name' => $this->name, 'longTtlMs' => $this->ttlMs, 'owner' => $this->owner];
+        if ($this->maxWaiters !== 0) {
+            $request['maxWaiters'] = $this->maxWaiters;
+        }
+        return $request + match (true) {
+            $this->maxHolders !== null => ['mode' => 'MODE_SEMAPHORE', 'maxHolders' => $this->maxHolders],
+            $this->mode === Mode::Shared => ['mode' => 'MODE_SHARED'],
+            default => [],
+        };
     }
 }

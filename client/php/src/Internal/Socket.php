@@ -1,0 +1,122 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Fenceline\Internal;
+
+/** @internal A persistent stream to a gateway, taken for one call. It outlives the request. */
+final class Socket
+{
+    // Only a stream's chunk size survives the request, so it holds the stream's state. A new stream has
+    // neither value. One that is found IN_CALL belongs to a request that died, and may hold that one's reply.
+    private const IDLE = 8_200;
+    private const IN_CALL = 8_201;
+    /** Calls at the same time, as from coroutines, have a stream each. This many stay open. */
+    private const MAX_KEPT = 32;
+
+    /** @var array<string, true> The ids of the streams that calls of this request are using. */
+    private static array $taken = [];
+
+    /** @var resource */
+    private $stream;
+    private readonly string $id;
+    private readonly bool $isKept;
+    /** Whether it has carried a call before. */
+    public readonly bool $isReused;
+
+    public function __construct(Endpoint $endpoint, int $timeoutMs)
+    {
+        // A forked child must not use its parent's streams. Swoole's work only inside a coroutine, and
+        // PHP's own would block every coroutine.
+        $inCoroutine = class_exists(\Swoole\Coroutine::class, false) && \Swoole\Coroutine::getCid() > 0;
+        $group = "tcp://$endpoint->address/fenceline-" . getmypid() . "-$inCoroutine-$endpoint->tlsStamp-";
+        $slot = 0;
+        while (isset(self::$taken[$group . $slot])) {
+            $slot++;
+        }
+        $this->id = $group . $slot;
+        $this->isKept = $slot < self::MAX_KEPT;
+        self::$taken[$this->id] = true;
+        try {
+            $this->open($endpoint, $timeoutMs);
+        } catch (\Throwable $failure) {
+            $this->finish(reusable: false);
+            throw $failure;
+        }
+    }
+
+    public function write(#[\SensitiveParameter] string $bytes): bool
+    {
+        return @fwrite($this->stream, $bytes) === strlen($bytes);
+    }
+
+    /** Returns the next bytes, an empty string if none came in time, or null if the connection is closed. */
+    public function read(int $timeoutMs): ?string
+    {
+        stream_set_timeout($this->stream, 0, $timeoutMs * 1000);
+        $bytes = (string) @fread($this->stream, self::IDLE);
+        return $bytes !== '' || stream_get_meta_data($this->stream)['timed_out'] ? $bytes : null;
+    }
+
+    /** Closing a stream cancels its call. */
+    public function finish(bool $reusable): void
+    {
+        if ($reusable && $this->isKept) {
+            stream_set_chunk_size($this->stream, self::IDLE);
+        } elseif (is_resource($this->stream)) {
+            @fclose($this->stream);
+        }
+        unset(self::$taken[$this->id]);
+    }
+
+    private function open(Endpoint $endpoint, int $timeoutMs): void
+    {
+        // PHP returns the kept stream with this id, unless it finds that the gateway has closed it.
+        $flags = STREAM_CLIENT_CONNECT | STREAM_CLIENT_PERSISTENT;
+        $context = stream_context_create(['socket' => ['tcp_nodelay' => true]]);
+        $this->stream = @stream_socket_client($this->id, $errno, $error, $timeoutMs / 1000, $flags, $context)
+            ?: throw new ConnectionFailure($error ?: "cannot connect (error $errno)", unsent: true);
+        $state = stream_set_chunk_size($this->stream, self::IN_CALL);
+        if ($state === self::IN_CALL) {
+            @fclose($this->stream);
+            $this->open($endpoint, $timeoutMs);
+            return;
+        }
+        $this->isReused = $state === self::IDLE;
+        if (!$this->isReused && $endpoint->tls !== null) {
+            $this->startTls($endpoint);
+        }
+    }
+
+    private function startTls(Endpoint $endpoint): void
+    {
+        $options = [
+            'peer_name' => trim($endpoint->host, '[]'),
+            'alpn_protocols' => 'http/1.1',
+            'cafile' => $endpoint->tls->caFile,
+            // A private CA replaces the system's roots, also those that php.ini names.
+            'capath' => $endpoint->tls->caFile,
+            'local_cert' => $endpoint->tls->certFile,
+            'local_pk' => $endpoint->tls->keyFile,
+        ];
+        foreach (array_filter($options) as $option => $value) {
+            stream_context_set_option($this->stream, 'ssl', $option, $value);
+        }
+        // PHP gives the reason for a failure only as a warning.
+        $reason = '';
+        set_error_handler(static function (int $level, string $warning) use (&$reason): bool {
+            $reason .= ' ' . preg_replace(['/^\w+\(\): /', '/\s+/'], ['', ' '], $warning);
+            return true;
+        }, E_WARNING);
+        try {
+            $versions = STREAM_CRYPTO_METHOD_TLSv1_2_CLIENT | STREAM_CRYPTO_METHOD_TLSv1_3_CLIENT;
+            $isSecure = stream_socket_enable_crypto($this->stream, true, $versions) === true;
+        } finally {
+            restore_error_handler();
+        }
+        if (!$isSecure) {
+            $lasting = preg_match('/certificate|cafile|local cert|private key|verify locations/i', $reason) === 1;
+            throw new ConnectionFailure("the TLS handshake failed:$reason", lasting: $lasting, unsent: true);
+        }
+    }
+}
