@@ -7,6 +7,7 @@ export function now(): number {
 
 /** One request for a lock, as its client saw it. */
 export interface Attempt {
+  /** It is also the `owner` of its lease. */
   id: string;
   client: number;
   name: string;
@@ -14,13 +15,21 @@ export interface Attempt {
   maxHolders?: number;
   ttlMs: number;
   askedAt: number;
+  /** The plain client's alone: the gateway that it asked first. */
+  gateway?: number;
   /** When it was seen to have a place in the queue. */
   queuedAt?: number;
+  /** The plain client's alone: when its call first failed with an unknown outcome, and was sent again. */
+  interruptedAt?: number;
   grantedAt?: number;
   fencingToken?: number;
   endedAt?: number;
   /** A lease is `taken` when it is declared lost ahead of its holder's deadline, and else `ran-out`. */
   ending?: "released" | "taken" | "ran-out" | "killed" | "not-granted";
+  /** When a gateway answered its Release. */
+  releasedAt?: number;
+  /** The cooldown that this Release began. */
+  cooldownMs?: number;
 }
 
 export interface Fault {
@@ -30,10 +39,25 @@ export interface Fault {
   healedAt: number;
   /** Clients that it froze, or kept from their gateway. */
   stranded: number[];
-  /** Where it made Redis forget while no gateway that remembered was running: until the next one started. */
-  unguardedUntil?: number;
+  /** Gateways that it froze, cut off or killed along with Redis, or whose messages it tampered with. */
+  cutOff: number[];
+  /** It destroyed every copy of the writes between these times: Redis's, and those of the gateways. */
+  unguarded?: { from: number; until: number };
   /** From the primary being there until fresh names were granted on every shard. */
   resumeMs?: number;
+  /** A gateway was late or had just been killed, so the recovery window had a reason to wait. */
+  gatewayMissing?: boolean;
+}
+
+/** A lease that ListLocks showed. */
+export interface Sighting {
+  /** When the list was asked for. */
+  at: number;
+  name: string;
+  owner: string;
+  fencingToken: number;
+  remainingMs: number;
+  ending: boolean;
 }
 
 /** A write that a lock's counter accepted. */
@@ -51,5 +75,6 @@ export interface History {
   attempts: Attempt[];
   faults: Fault[];
   writes: Write[];
+  sightings: Sighting[];
   endedAt: number;
 }

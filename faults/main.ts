@@ -8,7 +8,8 @@ import { fileURLToPath } from "node:url";
 import { projectRoot } from "../testbed/gateway.js";
 import { faultKinds, schedule } from "./inject/schedule.js";
 import { parseOptions } from "./options.js";
-import { judge, table, type Verdict } from "./report.js";
+import { columns, judge, table, type Verdict } from "./report.js";
+import { mutationOf } from "./subjects.js";
 import { networkObstacle } from "./world/network.js";
 import type { WorldPlan } from "./world/world.js";
 
@@ -23,7 +24,7 @@ function planWorlds(isolated: boolean): WorldPlan[] {
     for (const [index, topology] of options.topology.entries()) {
       const worlds = options.worlds[index] ?? options.worlds[0] ?? 1;
       for (let seed = options.seed; seed < options.seed + worlds; seed++) {
-        const world = { seed, subject, topology, isolated };
+        const world = { seed, subject, topology, isolated, gatewayFrom: options.gatewayFrom };
         const folder = join(projectRoot, ".fenceline/faults", `${subject}-${topology}-${seed}`);
         plans.push({ ...world, folder, schedule: schedule(world, options.only, options.faults) });
       }
@@ -58,12 +59,13 @@ async function runWorld(
 
   const { subject, topology, seed } = plan;
   const only = options.only.length < allKinds.length ? ` --only ${options.only}` : "";
+  const from = plan.gatewayFrom ? ` --gateway-from ${plan.gatewayFrom}` : "";
   console.log(
     `\n${subject} on ${topology}, seed ${seed}: ${verdict.completed ? "violations" : "the run broke down"}`,
   );
   for (const evidence of verdict.evidence) console.log(evidence);
   console.log(`  history and logs: ${relative(process.cwd(), plan.folder)}`);
-  const flags = `--subject ${subject} --topology ${topology} --seed ${seed} --faults ${plan.schedule.length}${only}`;
+  const flags = `--subject ${subject} --topology ${topology} --seed ${seed} --faults ${plan.schedule.length}${only}${from}`;
   console.log(`  again: npm run faults -- ${flags}`);
   return verdict;
 }
@@ -101,11 +103,12 @@ for (const subject of options.subject) {
   const outcomes = own.flatMap((verdict) => verdict.outcomes);
   const violations = own.flatMap((verdict) => verdict.violations);
   const operations = own.reduce((sum, verdict) => sum + verdict.operations, 0);
-  const caught = violations.some(({ check }) => check === "overlap");
+  const caughtBy = mutationOf(subject)?.caughtBy ?? "overlap";
+  const caught = violations.some(({ check }) => check === caughtBy);
   const passed =
     own.every(({ completed }) => completed) && (options.mustCatch ? caught : violations.length === 0);
   const result = options.mustCatch
-    ? `${caught ? "" : "not "}caught with two holders`
+    ? `${caught ? "" : "not "}caught: ${columns[caughtBy]}`
     : count(violations.length, "violation");
   console.log(`\n${table(outcomes, allKinds)}\n`);
   console.log(

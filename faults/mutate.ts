@@ -1,9 +1,16 @@
-// Loaded into a gateway by `node --import mutate.js?MUTANT`.
-import { type Mutant, mutants } from "./subjects.js";
+import { cpSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { projectRoot } from "../testbed/gateway.js";
+import type { Mutation } from "./subjects.js";
 
-const { file, className, method, result } = mutants[new URL(import.meta.url).search.slice(1) as Mutant];
-const prototype = (await import(`../${file}`))[className]?.prototype;
-if (typeof prototype?.[method] !== "function") {
-  throw new Error(`cannot make the mutant: ${file} has no ${className}.prototype.${method}`);
+/** Copies the build into a folder inside the project, where it finds its packages, and mutates the copy. */
+export function buildMutant({ file, find, replace }: Mutation, folder: string): void {
+  for (const path of ["dist", "package.json"]) {
+    cpSync(join(projectRoot, path), join(folder, path), { recursive: true });
+  }
+  const copy = join(folder, "dist", file);
+  const parts = readFileSync(copy, "utf8").split(find);
+  if (parts.length !== 2)
+    throw new Error(`cannot make the mutant: ${file} must have \`${find}\` exactly once`);
+  writeFileSync(copy, parts.join(replace));
 }
-prototype[method] = async () => result;

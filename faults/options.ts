@@ -1,4 +1,5 @@
 import { randomInt } from "node:crypto";
+import { resolve } from "node:path";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { faultKinds } from "./inject/schedule.js";
 import { type Subject, subjects } from "./subjects.js";
@@ -12,6 +13,8 @@ export interface Options {
   faults?: number;
   /** For each topology, or one for all. */
   worlds: number[];
+  /** Another checkout, whose gateway runs in place of this one's. */
+  gatewayFrom?: string;
   mustCatch?: true;
 }
 
@@ -51,7 +54,10 @@ export function parseOptions(): Options {
       (text) => text.split(",").map(wholeNumber(1, 16)),
       [1],
     )
-    .option("--must-catch", "succeed only where every subject is caught with two holders")
+    .option("--gateway-from <folder>", "run the gateway that is built in another checkout", (text) =>
+      resolve(text),
+    )
+    .option("--must-catch", "succeed only if every subject is caught, by the check that its flaw should fail")
     .addHelpText(
       "after",
       "\nExample:\n  npm run faults -- --subject redlock --topology sentinel --only flush,partition",

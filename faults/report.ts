@@ -1,5 +1,5 @@
 // Turns histories into what is printed.
-import { check, countOperations, leaseLosses } from "./check/checker.js";
+import { check, countOperations, type LeaseLoss, leaseLosses } from "./check/checker.js";
 import { faultAt, groupBy, type Violation } from "./check/holds.js";
 import type { Attempt, Fault, History } from "./history.js";
 
@@ -7,8 +7,9 @@ import type { Attempt, Fault, History } from "./history.js";
 export interface Outcome {
   kind: string;
   checksFailed: Violation["check"][];
-  leasesLost: number;
+  leasesLost: LeaseLoss["kind"][];
   resumeMs?: number;
+  gatewayMissing?: boolean;
 }
 
 export interface Verdict {
@@ -22,12 +23,13 @@ export interface Verdict {
 export function judge(history: History): Verdict {
   const violations = check(history);
   const byFault = groupBy(violations, ({ at }) => faultAt(history, at));
-  const losses = groupBy(leaseLosses(history), (at) => faultAt(history, at));
+  const losses = groupBy(leaseLosses(history), ({ at }) => faultAt(history, at));
   const outcomes = history.faults.map((fault) => ({
     kind: fault.kind,
     checksFailed: (byFault.get(fault) ?? []).map((violation) => violation.check),
-    leasesLost: losses.get(fault)?.length ?? 0,
+    leasesLost: (losses.get(fault) ?? []).map((loss) => loss.kind),
     resumeMs: fault.resumeMs,
+    gatewayMissing: fault.gatewayMissing,
   }));
   const evidence = [...groupBy(violations, (violation) => violation.check).values()].map((found) =>
     describe(history, found[0] as Violation, found.length),
@@ -40,9 +42,18 @@ const seconds = (ms: number, digits: number): string => `${(ms / 1_000).toFixed(
 function describe(history: History, { check, summary, at, attempts }: Violation, count: number): string {
   const fault: Fault | undefined = faultAt(history, at);
   const time = (moment: number): string => seconds(moment - (fault?.startedAt ?? at), 3);
-  const story = ({ client, askedAt, grantedAt, fencingToken, ending, endedAt }: Attempt): string =>
+  const story = ({
+    client,
+    askedAt,
+    interruptedAt,
+    grantedAt,
+    fencingToken,
+    ending,
+    endedAt,
+  }: Attempt): string =>
     [
       `    client ${client}: asked at ${time(askedAt)}`,
+      interruptedAt !== undefined && `asked again at ${time(interruptedAt)}`,
       grantedAt !== undefined && `granted at ${time(grantedAt)}`,
       fencingToken !== undefined && `fencing token ${fencingToken}`,
       endedAt !== undefined && `${ending} at ${time(endedAt)}`,
@@ -55,32 +66,47 @@ function describe(history: History, { check, summary, at, attempts }: Violation,
   return [`  ${check} (first of ${count}): ${summary}`, when, ...attempts.map(story)].join("\n");
 }
 
-const columns: Record<Violation["check"], string> = {
+export const columns: Record<Violation["check"], string> = {
   overlap: "two holders",
   counter: "lost update",
   fencing: "token fell",
   order: "out of turn",
   resume: "stalled",
   kept: "lease taken",
+  freed: "held by nobody",
+};
+const lossColumns: Record<LeaseLoss["kind"], string> = {
+  long: "long leases lost",
+  short: "short leases lost",
+  stranded: "lost out of reach",
 };
 
 /** A Markdown table with a row for each kind of fault. A check's column counts the faults that failed it. */
 export function table(outcomes: readonly Outcome[], kinds: readonly string[]): string {
   const row = (label: string, group: readonly Outcome[]): string[] => {
-    const resumes = group.flatMap(({ resumeMs }) => resumeMs ?? []).sort((a, b) => a - b);
-    const [median, worst] = [resumes[resumes.length >> 1], resumes.at(-1)];
+    const resumes = (gatewayMissing: boolean): number[] =>
+      group
+        .filter((outcome) => (outcome.gatewayMissing ?? false) === gatewayMissing)
+        .flatMap(({ resumeMs }) => resumeMs ?? [])
+        .sort((a, b) => a - b);
+    const prompt = resumes(false);
+    const times = [prompt[prompt.length >> 1], prompt.at(-1), resumes(true).at(-1)];
+    const losses = group.flatMap(({ leasesLost }) => leasesLost);
     const failed = (check: string) =>
       group.filter(({ checksFailed }) => checksFailed.some((c) => c === check));
     return [
       label,
       `${group.length}`,
       ...Object.keys(columns).map((check) => `${failed(check).length}`),
-      `${group.reduce((sum, { leasesLost }) => sum + leasesLost, 0)}`,
-      ...[median, worst].map((ms) => (ms === undefined ? "" : seconds(ms, 1))),
+      ...Object.keys(lossColumns).map((kind) => `${losses.filter((loss) => loss === kind).length}`),
+      ...times.map((ms) => (ms === undefined ? "" : seconds(ms, 1))),
     ];
   };
   const byKind = groupBy(outcomes, ({ kind }) => kind);
-  const header = ["fault", "injected", ...Object.values(columns), "leases lost", "resumed in", "at worst"];
+  const header = [
+    ...["fault", "injected", ...Object.values(columns), ...Object.values(lossColumns)],
+    ...["resumed in", "at worst", "with a gateway missing"],
+  ];
   const body = kinds.flatMap((kind) => (byKind.has(kind) ? [row(kind, byKind.get(kind) ?? [])] : []));
   const rows = [header, header.map(() => "---"), ...body, row("all", outcomes)];
   const widths = header.map((_, column) => Math.max(...rows.map((cells) => cells[column]?.length ?? 0)));

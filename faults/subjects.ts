@@ -1,16 +1,56 @@
 // What can be put under the faults.
+import type { Violation } from "./check/holds.js";
 
-/** Fenceline with one safeguard cut out, each by replacing one method as the gateway loads. */
+export interface Mutation {
+  /** In dist/. */
+  file: string;
+  /** It must occur exactly once. */
+  find: string;
+  replace: string;
+  caughtBy: Violation["check"];
+}
+
+/** Fenceline with one safeguard cut out. */
 export const mutants = {
-  "no-replay": { file: "server/locks/notes.js", className: "Notes", method: "replay", result: undefined },
+  "no-replay": {
+    file: "server/locks/notes.js",
+    find: "async replay() {",
+    replace: "async replay() { return;",
+    caughtBy: "overlap",
+  },
   "no-confirmation": {
     file: "server/redis/confirmer.js",
-    className: "Confirmer",
-    method: "confirm",
-    result: true,
+    find: "export class Confirmer {",
+    replace:
+      "setImmediate(() => { Confirmer.prototype.confirm = async () => true; });export class Confirmer {",
+    caughtBy: "overlap",
   },
-} as const;
-export type Mutant = keyof typeof mutants;
+  "no-timer": {
+    file: "client/typescript/lease.js",
+    find: "ring() {",
+    replace: "ring() { if (this.safeUntil - performance.now() < 20) return;",
+    caughtBy: "overlap",
+  },
+  "no-undo": {
+    file: "server/locks/undo.js",
+    find: "add(key, ttlMs) {",
+    replace: "add() { return;",
+    caughtBy: "freed",
+  },
+  "queue-jump": {
+    file: "server/redis/lua/acquiring.lua",
+    find: "lock.waiters == 0 and",
+    replace: "(lock.waiters == 0 or not stays) and",
+    caughtBy: "order",
+  },
+  "reversed-queue": {
+    file: "server/redis/lua/acquiring.lua",
+    find: "owner, ticket, now - waited)",
+    replace: "owner, 2 ^ 50 - ticket % 2 ^ 50, now - waited)",
+    caughtBy: "order",
+  },
+} satisfies Record<string, Mutation>;
+type Mutant = keyof typeof mutants;
 
 /** These lock on Redis directly, and only exclusively. */
 const peers = ["set-nx", "redlock"] as const;
@@ -19,3 +59,4 @@ export type Subject = "fenceline" | Mutant | (typeof peers)[number];
 export const subjects: readonly Subject[] = ["fenceline", ...(Object.keys(mutants) as Mutant[]), ...peers];
 
 export const isPeer = (subject: Subject): boolean => peers.some((peer) => peer === subject);
+export const mutationOf = (subject: Subject): Mutation | undefined => mutants[subject as Mutant];

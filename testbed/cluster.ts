@@ -13,7 +13,9 @@ import {
 const slotCount = 16_384;
 
 export interface ClusterOptions {
-  /** Replicas for each of the three primaries. Default 0. */
+  /** Default 3. */
+  shards?: number;
+  /** Replicas for each primary. Default 0. */
   replicas?: number;
   /** More arguments for every server. */
   args?: readonly string[];
@@ -39,20 +41,20 @@ export interface Migration {
   finish(): Promise<void>;
 }
 
-/** A real Redis Cluster of three shards, set to fail over in two or three seconds. */
+/** A real Redis Cluster, set to fail over in two or three seconds. */
 export class RedisCluster {
   private constructor(
-    /** The first three start as the primaries. */
+    /** The primaries come first. */
     readonly servers: readonly RedisServer[],
     /** Each server's port for the cluster bus, in the same order. */
     readonly busPorts: readonly number[],
   ) {}
 
   static async start(options: ClusterOptions = {}): Promise<RedisCluster> {
-    const { replicas = 0, args = [], nodeTimeoutMs = 1_000, launcher = launchPlainly } = options;
+    const { shards = 3, replicas = 0, args = [], nodeTimeoutMs = 1_000, launcher = launchPlainly } = options;
     const servers: RedisServer[] = [];
     const busPorts: number[] = [];
-    while (servers.length < 3 * (1 + replicas)) {
+    while (servers.length < shards * (1 + replicas)) {
       const busPort = await freePort();
       const serverArgs = [
         ...["--cluster-enabled", "yes", "--cluster-port", `${busPort}`],
@@ -67,15 +69,15 @@ export class RedisCluster {
       servers.push(server);
       busPorts.push(busPort);
     }
-    for (const [shard, primary] of servers.slice(0, 3).entries()) {
-      const [first, next] = [shard, shard + 1].map((n) => Math.floor((n * slotCount) / 3)) as [
+    for (const [shard, primary] of servers.slice(0, shards).entries()) {
+      const [first, next] = [shard, shard + 1].map((n) => Math.floor((n * slotCount) / shards)) as [
         number,
         number,
       ];
       await primary.call("CLUSTER", "ADDSLOTSRANGE", first, next - 1);
     }
-    for (const [index, replica] of servers.slice(3).entries()) {
-      const id = `${await servers[index % 3]?.call("CLUSTER", "MYID")}`;
+    for (const [index, replica] of servers.slice(shards).entries()) {
+      const id = `${await servers[index % shards]?.call("CLUSTER", "MYID")}`;
       await until(() => replica.call("CLUSTER", "REPLICATE", id).catch(() => false), "the nodes to meet");
     }
     const cluster = new RedisCluster(servers, busPorts);

@@ -46,6 +46,11 @@ export class Gateway {
       ],
       { env: { ...cleanEnvironment(), ...options.env } },
     );
+    return Gateway.attach(child);
+  }
+
+  /** For a `fenceline serve` that was started in another way. Resolves once it listens. */
+  static async attach(child: Process): Promise<Gateway> {
     const [line] = await child.printed(/^\{.*"msg":"listening".*\}$/m);
     const { address, metricsAddress } = JSON.parse(line) as { address: string; metricsAddress: string };
     return new Gateway(child, address, metricsAddress);

@@ -2,7 +2,7 @@
 import { type ChildProcess, type SpawnOptions, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
-import { type AddressInfo, createServer } from "node:net";
+import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -95,16 +95,21 @@ export async function until<T>(
   }
 }
 
+/** Some are not listened on yet, or not while their server restarts. */
+const portsGiven = new Set<number>();
+
 /**
  * A loopback port that nothing listens on. It is below the range that the kernel hands to outgoing
  * connections, so none of those takes it while its server restarts.
  */
 export async function freePort(): Promise<number> {
   for (;;) {
-    const server = createServer().listen(10_000 + Math.floor(Math.random() * 22_000), "127.0.0.1");
+    const port = 10_000 + Math.floor(Math.random() * 22_000);
+    if (portsGiven.has(port)) continue;
+    portsGiven.add(port);
+    const server = createServer().listen(port, "127.0.0.1");
     const listening = await once(server, "listening").catch(() => undefined);
     if (!listening) continue;
-    const { port } = server.address() as AddressInfo;
     await once(server.close(), "close");
     return port;
   }

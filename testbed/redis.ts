@@ -1,5 +1,5 @@
 import { Redis } from "ioredis";
-import { freePort, Process, scratchFolder } from "./processes.js";
+import { freePort, Process, scratchFolder, until } from "./processes.js";
 
 /** Set FENCELINE_TEST_REDIS_SERVER to run everything on another build, such as valkey-server. */
 export const redisServerProgram: string = process.env.FENCELINE_TEST_REDIS_SERVER ?? "redis-server";
@@ -39,6 +39,23 @@ export class RedisServer {
   async restart(): Promise<void> {
     await this.stop();
     await this.launch();
+  }
+
+  /**
+   * Starts a replica, and lets it fall behind from now on. The function that it returns kills this
+   * server and gives its port to the replica, as a failover behind a plain address does.
+   */
+  async prepareSuccessor(): Promise<() => Promise<void>> {
+    await this.call("CONFIG", "SET", "repl-diskless-sync-delay", 0);
+    const successor = new RedisServer(await freePort(), this.args);
+    await successor.launch(["--dir", this.folder, "--replicaof", "127.0.0.1", `${this.port}`]);
+    await until(async () => `${await successor.call("ROLE")}`.includes(",connected,"), "the replica to sync");
+    await successor.call("REPLICAOF", "NO", "ONE");
+    return async () => {
+      await this.stop();
+      this.process = successor.process;
+      await successor.call("CONFIG", "SET", "port", this.port);
+    };
   }
 
   /** Runs one command on a connection of its own. */

@@ -4,7 +4,7 @@ import type { Attempt, Fault, History } from "../history.js";
 export type Hold = Attempt & { grantedAt: number; endedAt: number };
 
 export interface Violation {
-  check: "overlap" | "fencing" | "counter" | "order" | "kept" | "resume";
+  check: "overlap" | "fencing" | "counter" | "order" | "kept" | "freed" | "resume";
   at: number;
   summary: string;
   attempts: Attempt[];
@@ -33,12 +33,29 @@ export function faultAt(history: History, at: number): Fault | undefined {
   return history.faults.findLast((fault) => fault.startedAt <= at);
 }
 
+/** The faults that were under way at any moment between these times. */
+export function faultsBetween(history: History, from: number, until: number): Fault[] {
+  return history.faults.filter((fault) => fault.startedAt < until && fault.healedAt > from);
+}
+
+/** Redis counts in whole milliseconds, and so does each copy of a lease. */
+const roundingMs = 10;
+
+/** Until when it keeps others out: a cooldown goes on after its holder has let go. */
+export function takenUntil({ endedAt, cooldownMs }: Hold): number {
+  return cooldownMs ? endedAt + cooldownMs - roundingMs : endedAt;
+}
+
 /**
- * The one case that the promise of one holder leaves out: Redis forgot the lease, and the gateway
- * that had confirmed it was dead. Gives the time from which a new gateway could grant the lock again.
+ * The one case that the promise of one holder leaves out: Redis forgot the lease, and every gateway
+ * that knew of it was dead. Returns the time from which the lock could be granted again.
  */
 export function unguardedSince(history: History, hold: Hold): number | undefined {
   return history.faults.find(
-    ({ startedAt, unguardedUntil = 0 }) => hold.grantedAt < unguardedUntil && hold.endedAt > startedAt,
-  )?.unguardedUntil;
+    ({ startedAt, unguarded }) =>
+      unguarded &&
+      hold.grantedAt > unguarded.from &&
+      hold.grantedAt < unguarded.until &&
+      takenUntil(hold) > startedAt,
+  )?.unguarded?.until;
 }

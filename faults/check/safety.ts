@@ -1,6 +1,6 @@
 // What must never happen, whatever the fault.
 import type { History } from "../history.js";
-import { groupBy, type Hold, holdsOf, unguardedSince, type Violation } from "./holds.js";
+import { groupBy, type Hold, holdsOf, takenUntil, unguardedSince, type Violation } from "./holds.js";
 
 /** Each lock's holds, without those that had run out by the time that their holder heard of them. */
 function holdsByLock(history: History): Map<string, Hold[]> {
@@ -12,7 +12,7 @@ export function* overlaps(history: History): Generator<Violation> {
   for (const [name, holds] of holdsByLock(history)) {
     let holders: Hold[] = [];
     for (const hold of holds) {
-      holders = [...holders.filter((other) => other.endedAt > hold.grantedAt), hold];
+      holders = [...holders.filter((other) => takenUntil(other) > hold.grantedAt), hold];
       const counted = holders.filter(
         (other) => (unguardedSince(history, other) ?? Infinity) > hold.grantedAt,
       );

@@ -1,4 +1,4 @@
-// What must go on happening: turns in order, leases kept, and work after every fault.
+// What must go on happening: leases kept, and work after every fault.
 import type { History } from "../history.js";
 import { groupBy, holdsOf, unguardedSince, type Violation } from "./holds.js";
 
@@ -6,24 +6,6 @@ import { groupBy, holdsOf, unguardedSince, type Violation } from "./holds.js";
 export const clientResumeMs = 15_000;
 /** And so must each busy lock, which may first have to outlast the leases of dead holders. */
 export const lockResumeMs = 60_000;
-
-/** A waiter that had its place before another asked must be served first, unless a fault came between. */
-export function* queueJumps(history: History): Generator<Violation> {
-  const holdsByLock = groupBy(holdsOf(history), (hold) => hold.name);
-  for (const waiter of history.attempts) {
-    const { queuedAt, name, askedAt } = waiter;
-    if (queuedAt === undefined) continue;
-    const waitedUntil = waiter.grantedAt ?? waiter.endedAt ?? history.endedAt;
-    for (const hold of holdsByLock.get(name) ?? []) {
-      if (hold.askedAt <= queuedAt || hold.grantedAt >= waitedUntil) continue;
-      if (hold.maxHolders !== 1 && waiter.maxHolders !== 1) continue;
-      if (history.faults.some((fault) => fault.startedAt < hold.grantedAt && fault.healedAt > askedAt))
-        continue;
-      const summary = `a later request for ${name} was served first`;
-      yield { check: "order", at: hold.grantedAt, summary, attempts: [waiter, hold] };
-    }
-  }
-}
 
 export function* takenLeases(history: History): Generator<Violation> {
   for (const hold of holdsOf(history)) {

@@ -1,11 +1,13 @@
 import { LockClient } from "../../client/typescript/index.js";
+import type { HeldLease } from "../../client/typescript/lease.js";
+import type { Attempt } from "../history.js";
 import type { Request } from "./messages.js";
 
 export interface Held {
   readonly fencingToken?: number;
   /** Aborts when the holder is told that it may have lost the lock. */
   readonly signal: AbortSignal;
-  /** Until the holder's own deadline. */
+  /** Until the holder's own deadline. It only reads, and never aborts the signal. */
   remainingMs(): number;
   /** False where the lock turns out to have been lost. */
   release(): Promise<boolean>;
@@ -13,8 +15,8 @@ export interface Held {
 
 /** One way of locking. */
 export interface Locker {
-  /** Rejects where the lock wasn't granted. */
-  acquire(request: Request): Promise<Held>;
+  /** Rejects where the lock wasn't granted. It adds to the attempt whatever only it can see. */
+  acquire(request: Request, attempt: Attempt, hangUp: Promise<unknown>): Promise<Held>;
   waiters(name: string): Promise<number>;
   close(): Promise<unknown>;
 }
@@ -23,9 +25,16 @@ export interface Locker {
 export function fencelineLocker(address: string[]): Locker {
   const client = new LockClient({ address });
   return {
-    acquire({ name, maxHolders, ttlMs, waitMs }) {
-      if (maxHolders === undefined) return client.acquire(name, { ttlMs, waitMs, mode: "shared" });
-      return client.acquire(name, { ttlMs, waitMs, ...(maxHolders > 1 && { maxHolders }) });
+    async acquire({ name, maxHolders, ttlMs, waitMs }, { id: owner }) {
+      const mode = maxHolders === undefined ? { mode: "shared" as const } : maxHolders > 1 && { maxHolders };
+      const lease = (await client.acquire(name, { ttlMs, waitMs, owner, ...mode })) as HeldLease;
+      return {
+        fencingToken: lease.fencingToken,
+        signal: lease.signal,
+        // The lease's own `remainingMs` aborts an overdue signal, which would hide a timer that doesn't.
+        remainingMs: () => lease.safeUntil - performance.now(),
+        release: () => lease.release(),
+      };
     },
     waiters: async (name) => (await client.inspect(name)).waiters,
     close: () => client.close(),

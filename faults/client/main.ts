@@ -6,8 +6,9 @@ import { Random } from "../random.js";
 import { fencelineLocker, type Locker } from "./locker.js";
 import { batching, type ClientPlan, type FromClient, type Request, type ToClient } from "./messages.js";
 import { redlockLocker, setNxLocker } from "./peers.js";
+import { plainLocker } from "./plain.js";
 import { Witness } from "./witness.js";
-import { type Job, jobsFor, nextCycle } from "./workload.js";
+import { type Job, jobsFor, nextCycle, plainJobs } from "./workload.js";
 
 /** Cycles start on a beat that all clients share, which throttles them and makes them collide. */
 const beatMs = 200;
@@ -17,7 +18,8 @@ const lockers: Partial<Record<string, (url: string) => Locker>> = {
   "set-nx": setNxLocker,
   redlock: redlockLocker,
 };
-const connect = (): Locker => lockers[plan.subject]?.(plan.redisUrl) ?? fencelineLocker(plan.gateways);
+const connect = (): Locker =>
+  lockers[plan.subject]?.(plan.redisUrl) ?? (plan.plain ? plainLocker : fencelineLocker)(plan.gateways);
 const locker = connect();
 /** A busy client renews all its leases at the first sign of trouble, and so may hear of a loss just in time. */
 const quietLocker = connect();
@@ -40,15 +42,17 @@ async function increment({ id, name, fencingToken }: Attempt, work: Promise<unkn
 async function cycle(id: string, request: Request, work: () => Promise<unknown>): Promise<void> {
   const { name, maxHolders, ttlMs } = request;
   const attempt: Attempt = { id, client: plan.index, name, maxHolders, ttlMs, askedAt: now() };
+  const hangUp = new Promise((resolve) => inbox.once(`hang-up ${id}`, resolve));
   const held = await (name.startsWith("stake:") ? quietLocker : locker)
-    .acquire(request)
+    .acquire(request, attempt, hangUp)
     .catch(() => undefined);
+  inbox.removeAllListeners(`hang-up ${id}`);
   if (stopping) return;
   if (!held) return void record({ ...attempt, endedAt: now(), ending: "not-granted" });
   witness.granted(attempt, held);
   const hold = (async () => {
     await (maxHolders === 1 ? increment(attempt, work()) : work());
-    await witness.release(attempt, held);
+    await witness.release(attempt, held, request.cooldownMs);
   })();
   holding.add(hold);
   await hold;
@@ -80,7 +84,7 @@ async function obey(message: ToClient): Promise<void> {
   if (message.type === "finish-work") return void inbox.emit(message.type);
   const { id } = message;
   if (message.type === "value") inbox.emit(`value ${id}`, message.value);
-  if (message.type === "release") inbox.emit(`release ${id}`);
+  if (message.type === "release" || message.type === "hang-up") inbox.emit(`${message.type} ${id}`);
   if (message.type === "take") {
     const released = once(inbox, `release ${id}`);
     await cycle(id, message.request, () => released);
@@ -102,5 +106,6 @@ process.on("SIGTERM", async () => {
   setImmediate(() => process.disconnect()); // After the last batch.
 });
 
-for (const [index, job] of jobsFor(plan.subject).entries()) void keepAt(job, `${plan.life}.${index}`);
+const jobs = plan.plain ? plainJobs : jobsFor(plan.subject);
+for (const [index, job] of jobs.entries()) void keepAt(job, `${plan.life}.${index}`);
 send({ type: "ready" });

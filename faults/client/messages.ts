@@ -8,6 +8,8 @@ export interface ClientPlan {
   life: string;
   seed: number;
   subject: Subject;
+  /** Whether it makes unary calls, and never renews. */
+  plain: boolean;
   gateways: string[];
   redisUrl: string;
 }
@@ -18,11 +20,18 @@ export interface Request {
   maxHolders?: number;
   ttlMs: number;
   waitMs: number;
+  /** The rest is for the plain client. It asks this gateway first. */
+  gateway?: number;
+  /** It sends its Release to this gateway first. */
+  releaseAt?: number;
+  cooldownMs?: number;
 }
 
 export type ToClient =
   | { type: "take"; id: string; request: Request }
   | { type: "release"; id: string }
+  /** The plain client cancels its call, and leaves the rest to the gateway. */
+  | { type: "hang-up"; id: string }
   | { type: "finish-work" }
   | { type: "count-waiters"; id: string; name: string }
   /** Absent where the counter refused the fencing token. */

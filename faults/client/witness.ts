@@ -23,9 +23,10 @@ export class Witness {
   granted(attempt: Attempt, held: Held): void {
     attempt.grantedAt = now();
     attempt.fencingToken = held.fencingToken;
-    const [remainingMs, signal] = [held.remainingMs(), held.signal];
+    const { signal } = held;
+    const remainingMs = held.remainingMs();
     this.open.set(attempt, { held, deadline: attempt.grantedAt + remainingMs });
-    if (signal.aborted || remainingMs <= 0) {
+    if (signal.aborted) {
       this.end(attempt, "ran-out", attempt.grantedAt);
       return;
     }
@@ -38,13 +39,15 @@ export class Witness {
   }
 
   /** The hold ends before the release is sent, whose answer may show that the lease was already gone. */
-  async release(attempt: Attempt, held: Held): Promise<void> {
+  async release(attempt: Attempt, held: Held, cooldownMs?: number): Promise<void> {
     this.tick();
     const deadline = this.open.get(attempt)?.deadline ?? 0;
     this.end(attempt, "released", now());
     await setImmediate(); // The record leaves first, in case this process is killed in between.
-    const stillHeld = await held.release().catch(() => true);
-    if (!stillHeld && deadline - now() > earlyMs) this.record({ ...attempt, ending: "taken" });
+    const stillHeld = await held.release().catch(() => undefined);
+    // Near its deadline a lease may end by itself, and a client may stop trying to release it.
+    if (stillHeld === undefined || deadline - now() < earlyMs) return;
+    this.record({ ...attempt, releasedAt: now(), ...(stillHeld ? { cooldownMs } : { ending: "taken" }) });
   }
 
   private tick(): void {

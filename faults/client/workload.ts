@@ -12,6 +12,8 @@ export interface Job {
   holdMs: [number, number];
   /** Chosen among for each cycle. Zero tries once. */
   waitMs: number[];
+  /** Chosen among for each cycle. */
+  cooldownMs?: number[];
 }
 
 const quick = { ttlMs: 2_000, holdMs: [0, 1], waitMs: [3_000, 3_000, 3_000, 20, 0] } satisfies Partial<Job>;
@@ -35,6 +37,18 @@ const jobs: readonly Job[] = [
   { ...long, names: ["semaphore:long"], maxHolders: [2] },
 ];
 
+/** Nobody renews these, so only what the gateways remember protects them. Each lock has one caller too many. */
+const unrenewed = { ...long, ttlMs: 30_000, waitMs: [30_000, 30_000, 0], cooldownMs: [0, 0, 1_000, 4_000] };
+export const plainJobs: readonly Job[] = [
+  ...[0, 0, 1, 1].map((n) => ({ ...unrenewed, names: [`unrenewed:${n}`], maxHolders: [1] })),
+  ...[1, reader, reader].map((limit) => ({
+    ...unrenewed,
+    names: ["read-write:unrenewed"],
+    maxHolders: [limit],
+  })),
+  ...[2, 2, 2].map((limit) => ({ ...unrenewed, names: ["semaphore:unrenewed"], maxHolders: [limit] })),
+];
+
 /** A peer gets only what it could do right with no fault: exclusive holds that fit in one lease. */
 export function jobsFor(subject: Subject): readonly Job[] {
   if (!isPeer(subject)) return jobs;
@@ -44,7 +58,8 @@ export function jobsFor(subject: Subject): readonly Job[] {
 }
 
 export function lockNames(subject: Subject): string[] {
-  return [...new Set(jobsFor(subject).flatMap((job) => job.names))];
+  const all = [...jobsFor(subject), ...(isPeer(subject) ? [] : plainJobs)];
+  return [...new Set(all.flatMap((job) => job.names))];
 }
 
 export function nextCycle(job: Job, random: Random): { request: Request; holdMs: number } {
@@ -53,5 +68,11 @@ export function nextCycle(job: Job, random: Random): { request: Request; holdMs:
     random.pick(job.maxHolders),
     random.pick(job.waitMs),
   ];
-  return { request: { name, maxHolders, waitMs, ttlMs: job.ttlMs }, holdMs: random.between(...job.holdMs) };
+  const plainly = job.cooldownMs && {
+    cooldownMs: random.pick(job.cooldownMs),
+    gateway: random.between(0, 1),
+    releaseAt: random.between(0, 1),
+  };
+  const request = { name, maxHolders, waitMs, ttlMs: job.ttlMs, ...plainly };
+  return { request, holdMs: random.between(...job.holdMs) };
 }

@@ -28,5 +28,6 @@ export async function primaryIsThere(
   stakes: readonly Attempt[],
   since = now(),
 ): Promise<void> {
+  fault.gatewayMissing ??= world.missesGateway(fault.startedAt);
   fault.resumeMs = (await challenge(world, stakes)) - since;
 }

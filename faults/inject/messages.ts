@@ -11,7 +11,8 @@ import { type FaultKind, primaryIsThere, type Scene } from "./kind.js";
 const spoil = (act: (link: TcpProxy, direction: Direction, scene: Scene) => unknown): FaultKind => ({
   needsNetwork: true,
   async inject(scene) {
-    const { world, random } = scene;
+    const { world, random, fault } = scene;
+    fault.cutOff = [0];
     const links = random.pick([world.redisLinks, world.gatewayLinks].filter(({ length }) => length > 0));
     const direction = random.pick<Direction>(["requests", "replies"]);
     for (const link of links) act(link, direction, scene);
@@ -30,8 +31,9 @@ export const messageFaults: Record<string, FaultKind> = {
   "flush-in-flight": {
     needsNetwork: true,
     async inject(scene) {
-      const { world, random } = scene;
+      const { world, random, fault } = scene;
       const primary = await world.redis.primary(random);
+      fault.cutOff = [0];
       for (const link of world.redisLinks) link.hold("replies");
       const stakes = askForStakes(world);
       await sleep(random.between(50, 150));
@@ -44,7 +46,8 @@ export const messageFaults: Record<string, FaultKind> = {
   },
   "repeat-requests": {
     needsNetwork: true,
-    async inject({ world, random }) {
+    async inject({ world, random, fault }) {
+      fault.cutOff = [0];
       // Calls that name a lock, and not the gateway's idle ticks.
       const names = lockNames(world.plan.subject);
       const pattern = new RegExp(`^(eval|evalsha|set) .*(${names.join("|")})`, "is");

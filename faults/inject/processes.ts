@@ -1,53 +1,59 @@
 // Faults of gateways and clients.
 import { setTimeout as sleep } from "node:timers/promises";
 import { now } from "../history.js";
-import { challenge, stake } from "../world/probes.js";
+import type { ClientProcess } from "../world/client-process.js";
+import { challenge, release, stake, stakeBriefly } from "../world/probes.js";
+import type { GatewaySeat } from "../world/world.js";
 import type { FaultKind, Scene } from "./kind.js";
 
 /** Up to a little longer than a waiter's place and the workload's short leases last. */
 const downtime = ({ random }: Scene): Promise<void> => sleep(random.between(200, 3_500));
 
-function pickGateway({ world, random, fault }: Scene): Scene["world"]["gateways"][number] {
-  const gateway = random.pick(world.gateways);
-  fault.stranded = [world.gateways.indexOf(gateway), 2];
-  return gateway;
-}
-
-const stopGateway = (signal: NodeJS.Signals): FaultKind => ({
+/** Breaks a gateway under a lease that is too short to outlast it, so that its holder must be told. */
+const breakGateway = (act: (gateway: GatewaySeat, scene: Scene) => Promise<void>): FaultKind => ({
   needsGateways: true,
   async inject(scene) {
-    const gateway = pickGateway(scene);
-    await gateway.process.kill(signal);
-    if (signal === "SIGKILL") await downtime(scene);
-    await scene.world.launch(gateway);
+    const { world, random, fault } = scene;
+    const index = random.between(0, 1);
+    fault.stranded = [index, 2];
+    const stakes = await stakeBriefly(world, index);
+    await act(world.gateway(index), scene);
+    release(world, stakes);
   },
 });
 
+/** One of those that use the TypeScript client. The plain one carries the probes. */
+const pickClient = ({ world, random }: Scene): ClientProcess => world.client(random.between(0, 2));
+
 const stopClient = (signal: "SIGKILL" | "SIGTERM"): FaultKind => ({
-  async inject({ world, random }) {
-    const client = random.pick(world.clients);
+  async inject(scene) {
+    const client = pickClient(scene);
     await client.stop(signal);
-    await world.launch(client);
+    await scene.world.launch(client);
   },
 });
 
 export const processFaults: Record<string, FaultKind> = {
-  "kill-gateway": stopGateway("SIGKILL"),
-  "restart-gateway": stopGateway("SIGTERM"),
-  "freeze-gateway": {
-    needsGateways: true,
-    async inject(scene) {
-      const { process } = pickGateway(scene);
-      process.freeze();
-      await downtime(scene);
-      process.thaw();
-    },
-  },
+  "kill-gateway": breakGateway(async (gateway, scene) => {
+    await gateway.stop("SIGKILL");
+    await downtime(scene);
+    await scene.world.launch(gateway);
+  }),
+  "restart-gateway": breakGateway(async (gateway, { world }) => {
+    await gateway.stop("SIGTERM");
+    await world.launch(gateway);
+  }),
+  "freeze-gateway": breakGateway(async (gateway, scene) => {
+    scene.fault.cutOff = [scene.world.gateways.indexOf(gateway)];
+    gateway.process.freeze();
+    await downtime(scene);
+    gateway.process.thaw();
+  }),
   "kill-client": stopClient("SIGKILL"),
   "restart-client": stopClient("SIGTERM"),
   "freeze-client": {
     async inject(scene) {
-      const { process, index } = scene.random.pick(scene.world.clients);
+      const { process, index } = pickClient(scene);
       scene.fault.stranded = [index];
       process.freeze();
       await downtime(scene);
@@ -61,10 +67,11 @@ export const processFaults: Record<string, FaultKind> = {
       const primary = await world.redis.primary(random);
       const stakes = await stake(world);
       fault.stranded = [0, 1, 2];
-      await Promise.all(world.gateways.map(({ process }) => process.kill()));
+      fault.cutOff = [0, 1];
+      await Promise.all(world.gateways.map((gateway) => gateway.stop("SIGKILL")));
       await primary.call("FLUSHALL");
       await sleep(200); // For the clients to read the last answers of the dead.
-      fault.unguardedUntil = now();
+      fault.unguarded = { from: 0, until: now() };
       await Promise.all(world.gateways.map((gateway) => world.launch(gateway)));
       await challenge(world, stakes);
     },

@@ -23,6 +23,17 @@ async function serving({ redis }: World, server: RedisServer): Promise<void> {
   await until(async () => (await ok()) || sleep(40), "the cluster to serve", 40_000);
 }
 
+/** Kills a primary and starts it at once, before anyone replaces it. */
+export async function restart(world: World, server: RedisServer, keep?: "snapshot"): Promise<void> {
+  await server.stop();
+  await revive(world, server, keep);
+  await serving(world, server);
+}
+
+export async function saveSnapshot(server: RedisServer): Promise<void> {
+  await until(() => server.call("SAVE").catch(() => false), "a snapshot");
+}
+
 /** Adds other keys, and lowers `maxmemory` until about that share of all keys is gone. Gives when it did. */
 async function evict(world: World, server: RedisServer, percent: number): Promise<number> {
   let tag = 0;
@@ -68,9 +79,7 @@ export const redisFaults: Record<string, FaultKind> = {
       const { world, random } = scene;
       const primary = await world.redis.primary(random);
       const stakes = await stake(world);
-      await primary.stop();
-      await revive(world, primary);
-      await serving(world, primary);
+      await restart(world, primary);
       await primaryIsThere(scene, stakes);
     },
   },
@@ -78,12 +87,10 @@ export const redisFaults: Record<string, FaultKind> = {
     async inject(scene) {
       const { world, random } = scene;
       const primary = await world.redis.primary(random);
-      await until(() => primary.call("SAVE").catch(() => false), "a snapshot");
+      await saveSnapshot(primary);
       await sleep(random.between(100, 1_000));
       const stakes = await stake(world);
-      await primary.stop();
-      await revive(world, primary, "snapshot");
-      await serving(world, primary);
+      await restart(world, primary, "snapshot");
       await primaryIsThere(scene, stakes);
     },
   },

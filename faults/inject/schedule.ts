@@ -1,6 +1,7 @@
 import { Random } from "../random.js";
 import { isPeer } from "../subjects.js";
 import type { WorldPlan } from "../world/world.js";
+import { combinedFaults } from "./combined.js";
 import { failoverFaults } from "./failover.js";
 import type { FaultKind } from "./kind.js";
 import { messageFaults } from "./messages.js";
@@ -12,6 +13,7 @@ export const faultKinds: Record<string, FaultKind> = {
   ...failoverFaults,
   ...messageFaults,
   ...processFaults,
+  ...combinedFaults,
 };
 
 /**

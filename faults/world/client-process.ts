@@ -1,5 +1,5 @@
 import { EventEmitter, once } from "node:events";
-import { fileURLToPath } from "node:url";
+import { join } from "node:path";
 import { cleanEnvironment } from "../../testbed/gateway.js";
 import { Process, until } from "../../testbed/processes.js";
 import {
@@ -12,7 +12,6 @@ import {
 import { type Attempt, now } from "../history.js";
 import type { Recorder } from "./recorder.js";
 
-const program = fileURLToPath(new URL("../client/main.js", import.meta.url));
 let nextId = 0;
 
 /** A world's handle on one of its clients. */
@@ -26,6 +25,8 @@ export class ClientProcess {
   constructor(
     private readonly plan: Omit<ClientPlan, "life">,
     private readonly recorder: Recorder,
+    /** The checkout whose build it runs. */
+    private readonly root: string,
   ) {}
 
   get index(): number {
@@ -34,6 +35,7 @@ export class ClientProcess {
 
   async launch(): Promise<void> {
     const plan: ClientPlan = { ...this.plan, life: `${this.index}.${this.lives++}` };
+    const program = join(this.root, "dist/faults/client/main.js");
     this.process = new Process(process.execPath, [program, JSON.stringify(plan)], {
       stdio: ["ignore", "pipe", "pipe", "ipc"],
       env: cleanEnvironment(),
@@ -61,7 +63,8 @@ export class ClientProcess {
 
   /** Asks for a lock, to be held until `release`. The attempt fills in as the client reports on it. */
   take(request: Request): Attempt {
-    const { waitMs: _, ...asked } = request;
+    const { name, maxHolders, ttlMs, gateway } = request;
+    const asked = { name, maxHolders, ttlMs, gateway };
     const attempt: Attempt = { ...asked, id: `probe.${nextId++}`, client: this.index, askedAt: now() };
     this.recorder.attempts.set(attempt.id, attempt);
     this.send({ type: "take", id: attempt.id, request });
@@ -71,6 +74,10 @@ export class ClientProcess {
   /** Where it is still waiting, it will let go as soon as it is granted. */
   release({ id }: Attempt): void {
     this.send({ type: "release", id });
+  }
+
+  hangUp({ id }: Attempt): void {
+    this.send({ type: "hang-up", id });
   }
 
   /** Cuts short the workload's present holds. */

@@ -8,7 +8,8 @@ import { type Fault, type History, now } from "../history.js";
 import type { FaultKind } from "../inject/kind.js";
 import { faultKinds } from "../inject/schedule.js";
 import { Random } from "../random.js";
-import { awhile, everyoneServed, formQueue } from "./probes.js";
+import { awhile, everyoneServed, listLeases } from "./probes.js";
+import { runQueue, standInQueue } from "./queues.js";
 import { World, type WorldPlan } from "./world.js";
 
 const plan = JSON.parse(process.argv[2] ?? "") as WorldPlan;
@@ -20,7 +21,8 @@ const stepLimit = setTimeout(() => finish(new Error("a step of the schedule hung
 
 async function inject(kind: string, random: Random): Promise<void> {
   stepLimit.refresh();
-  const fault: Fault = { kind, startedAt: now(), healedAt: now(), stranded: [] };
+  const endQueue = await standInQueue(world, random);
+  const fault: Fault = { kind, startedAt: now(), healedAt: now(), stranded: [], cutOff: [] };
   recorder.faults.push(fault);
   await (faultKinds[kind] as FaultKind).inject({ world, random, fault });
   await world.redis.settled();
@@ -29,8 +31,10 @@ async function inject(kind: string, random: Random): Promise<void> {
   // Where damage is expected, it mustn't run on into the next fault and be counted against that.
   if (plan.subject !== "fenceline") for (const client of world.clients) client.finishWork();
   await everyoneServed(world);
-  await formQueue(world, random.shuffled([0, 1, 2, random.between(0, 2)]));
-  await sleep(random.between(100, 600));
+  await endQueue();
+  await runQueue(world, random);
+  await sleep(random.between(0, 400));
+  await listLeases(world);
   process.send?.("fault");
 }
 
@@ -48,7 +52,7 @@ async function run(): Promise<void> {
 }
 
 async function finish(error?: unknown): Promise<void> {
-  const { faults, writes, attempts } = recorder;
+  const { faults, writes, sightings, attempts } = recorder;
   // All at once and at one moment, so that no holder is missing from a history that has its rival.
   await Promise.all(world.clients.map((client) => client.process && client.stop("SIGKILL")));
   const clients = world.clients.length;
@@ -57,6 +61,7 @@ async function finish(error?: unknown): Promise<void> {
     busyLocks,
     faults,
     writes,
+    sightings,
     attempts: [...attempts.values()],
     endedAt: now(),
   };

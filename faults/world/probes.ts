@@ -2,11 +2,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { longTtlMs } from "../check/checker.js";
 import { clientResumeMs } from "../check/service.js";
+import type { Request } from "../client/messages.js";
 import { type Attempt, now } from "../history.js";
-import { isPeer } from "../subjects.js";
 import type { World } from "./world.js";
 
 let nextName = 0;
+export const newName = (group: string): string => `${group}:${nextName++}`;
+
+/** Longer than any fault, for the plain client's probes. */
+export const unrenewedTtlMs = 60_000;
 
 /** Waits for a condition or for the time to pass. What didn't happen is for the checker to find. */
 export async function awhile(
@@ -19,32 +23,59 @@ export async function awhile(
   return false;
 }
 
-const answered = (attempts: readonly Attempt[], timeoutMs: number): Promise<boolean> =>
+export const answered = (attempts: readonly Attempt[], timeoutMs: number): Promise<boolean> =>
   awhile(timeoutMs, () => attempts.every((attempt) => attempt.grantedAt ?? attempt.ending));
 
-function take(world: World, client: number, name: string): Attempt {
-  return world.client(client).take({ name, maxHolders: 1, ttlMs: longTtlMs, waitMs: clientResumeMs });
+export function take(world: World, client: number, name: string, more: Partial<Request> = {}): Attempt {
+  return world
+    .client(client)
+    .take({ name, maxHolders: 1, ttlMs: longTtlMs, waitMs: clientResumeMs, ...more });
 }
 
 /** Enough new names that each of a Cluster's shards is all but sure to have one. */
-function takeFresh(world: World, client: number, group: string, onCluster = 16): Attempt[] {
-  const count = world.redis.cluster ? onCluster : 2;
-  return Array.from({ length: count }, () => take(world, client, `${group}:${nextName++}`));
+function newNames(world: World, group: string, onCluster = 16): string[] {
+  return Array.from({ length: world.redis.cluster ? onCluster : 2 }, () => newName(group));
 }
+
+function takeFresh(world: World, client: number, group: string, onCluster?: number): Attempt[] {
+  return newNames(world, group, onCluster).map((name) => take(world, client, name));
+}
+
+/** The plain client asks gateway 0 for long leases on new locks. */
+export function takePlainly(world: World, group: string, more: () => Partial<Request>): Attempt[] {
+  const { plain } = world;
+  if (!plain) return [];
+  const terms = { ttlMs: unrenewedTtlMs, gateway: 0 };
+  return newNames(world, group, 8).map((name) => take(world, plain.index, name, { ...terms, ...more() }));
+}
+
+export const released = (attempts: readonly Attempt[]): Promise<boolean> =>
+  awhile(5_000, () => attempts.every((attempt) => attempt.releasedAt));
 
 export function release(world: World, attempts: readonly Attempt[]): void {
   for (const attempt of attempts) world.client(attempt.client).release(attempt);
 }
 
-/** Client 0 asks for new locks, and will keep them: the writes that are about to be lost. */
+/** Client 0 and the plain client ask gateway 0 for new locks, and will keep them: the writes that are about to be lost. */
 export function askForStakes(world: World): Attempt[] {
-  return takeFresh(world, 0, "stake");
+  return [...takeFresh(world, 0, "stake"), ...takePlainly(world, "stake", () => ({}))];
 }
 
+/** Takes those locks, and leaves some more in a cooldown. */
 export async function stake(world: World): Promise<Attempt[]> {
   const stakes = askForStakes(world);
-  await answered(stakes, 5_000);
-  return stakes;
+  const cooling = takePlainly(world, "stake", () => ({ cooldownMs: 20_000 }));
+  release(world, cooling);
+  await Promise.all([answered(stakes, 5_000), released(cooling)]);
+  return [...stakes, ...cooling];
+}
+
+/** Client 0 or 1 takes a lease that is shorter than the fault to come, and the other waits for it. */
+export async function stakeBriefly(world: World, holder: number): Promise<Attempt[]> {
+  const name = newName("stake");
+  const brief = take(world, holder, name, { ttlMs: 600 });
+  await answered([brief], 5_000);
+  return [brief, take(world, 1 - holder, name)];
 }
 
 /**
@@ -71,22 +102,12 @@ export async function everyoneServed(world: World): Promise<boolean> {
   return fresh.every(({ grantedAt }) => grantedAt);
 }
 
-/** Queues waiters from these clients behind a holder, each once the last has its place, and lets them run. */
-export async function formQueue(world: World, clients: readonly number[]): Promise<void> {
-  const name = `queue:${nextName++}`;
-  const holder = take(world, 1, name);
-  await answered([holder], clientResumeMs);
-  // A peer has no queue to ask, so each client counts its own callers that were refused.
-  const asked = isPeer(world.plan.subject) ? world.clients : [world.client(1)];
-  const count = async (): Promise<number> =>
-    (await Promise.all(asked.map((client) => client.waiters(name)))).reduce((a, b) => a + b);
-  const waiters: Attempt[] = [];
-  for (const client of clients) {
-    const waiter = take(world, client, name);
-    waiters.push(waiter);
-    if (!(await awhile(5_000, async () => (await count()) === waiters.length))) break;
-    waiter.queuedAt = now();
+/** Records every lease that Redis has now. */
+export async function listLeases({ observer, recorder }: World): Promise<void> {
+  const at = now();
+  for await (const { name, holders } of observer?.list() ?? []) {
+    for (const { owner, fencingToken, remainingMs, ending } of holders) {
+      recorder.sightings.push({ at, name, owner, fencingToken, remainingMs, ending });
+    }
   }
-  release(world, [...waiters, holder]);
-  await answered(waiters, clientResumeMs);
 }

@@ -1,11 +1,12 @@
 import type { FromClient } from "../client/messages.js";
-import { type Attempt, type Fault, now, type Write } from "../history.js";
+import { type Attempt, type Fault, now, type Sighting, type Write } from "../history.js";
 
 /** Collects the history, and keeps each lock's fenced counter, out of reach of any fault. */
 export class Recorder {
   readonly attempts = new Map<string, Attempt>();
   readonly faults: Fault[] = [];
   readonly writes: Write[] = [];
+  readonly sightings: Sighting[] = [];
   readonly lastGrantAt = new Map<string, number>();
   private readonly counters = new Map<string, { value: number; highestToken: number }>();
 

@@ -1,8 +1,12 @@
-import { Gateway } from "../../testbed/gateway.js";
-import { freePort } from "../../testbed/processes.js";
+import { join } from "node:path";
+import { LockClient } from "../../client/typescript/index.js";
+import { Gateway, projectRoot } from "../../testbed/gateway.js";
+import { freePort, until } from "../../testbed/processes.js";
 import { TcpProxy } from "../../testbed/proxy.js";
 import type { RedisServer } from "../../testbed/redis.js";
-import { isPeer, mutants, type Subject } from "../subjects.js";
+import { now } from "../history.js";
+import { buildMutant } from "../mutate.js";
+import { isPeer, mutationOf, type Subject } from "../subjects.js";
 import { ClientProcess } from "./client-process.js";
 import { type Host, Network } from "./network.js";
 import { Recorder } from "./recorder.js";
@@ -18,16 +22,25 @@ export interface WorldPlan {
   isolated: boolean;
   /** For its history and logs. */
   folder: string;
+  /** Another checkout, whose gateway runs in place of this one's. */
+  gatewayFrom?: string;
 }
+
+/** How long a recovery window waits for a missing gateway. The default of 30 s would make runs long. */
+export const recoveryWaitMs = 10_000;
+/** A killed gateway stays on the roster for about 10 s. */
+const rosterMs = 12_000;
 
 /** A gateway's address, and whichever process serves it now. */
 export class GatewaySeat {
   /** Every process that it has had. */
   readonly lives: Gateway[] = [];
+  killedAt = -Infinity;
 
   constructor(
     readonly port: number,
-    private readonly plan: WorldPlan,
+    /** The checkout whose build it runs. */
+    private readonly root: string,
     private readonly redisUrl: string,
   ) {}
 
@@ -36,17 +49,28 @@ export class GatewaySeat {
   }
 
   async launch(): Promise<void> {
-    const { subject } = this.plan;
-    const nodeArgs =
-      subject in mutants ? ["--import", `${new URL(`../mutate.js?${subject}`, import.meta.url)}`] : [];
-    const options = { nodeArgs, listen: `127.0.0.1:${this.port}`, args: ["--wait-for-redis"] };
+    const options = {
+      cli: join(this.root, "dist/cli/main.js"),
+      listen: `127.0.0.1:${this.port}`,
+      env: { FENCELINE_WAIT_FOR_REDIS: "true", FENCELINE_MAX_RECOVERY_WAIT: `${recoveryWaitMs}ms` },
+    };
     this.lives.push(await Gateway.start(this.redisUrl, options));
+  }
+
+  async ready(): Promise<void> {
+    await until(async () => (await this.lives.at(-1)?.http("/readyz"))?.ok, "a gateway to be ready", 40_000);
+  }
+
+  async stop(signal: "SIGKILL" | "SIGTERM"): Promise<void> {
+    if (signal === "SIGKILL") this.killedAt = now();
+    await this.process.kill(signal);
   }
 }
 
 /**
- * One Redis deployment, two gateways and three clients. Clients 0 and 1 know only the gateway of their
- * own number, so that a fault can aim at them; client 2 knows both. A peer's clients go straight to Redis.
+ * One Redis deployment, two gateways and four clients. Clients 0 and 1 know only the gateway of their
+ * own number, so that a fault can aim at them; client 2 knows both, and so does client 3, the plain one.
+ * A peer has three clients, which go straight to Redis.
  */
 export class World {
   readonly recorder: Recorder = new Recorder();
@@ -59,13 +83,20 @@ export class World {
   /** Between the clients and gateway 0. */
   readonly gatewayLinks: TcpProxy[] = [];
   redis!: Topology;
+  /** Makes unary calls and never renews. A peer has none. */
+  plain?: ClientProcess;
+  /** The world's own client, which no fault reaches. A peer has none. */
+  observer?: LockClient;
 
   constructor(readonly plan: WorldPlan) {
     this.network = new Network(plan.isolated);
   }
 
   async start(): Promise<void> {
-    const { seed, subject, topology, isolated } = this.plan;
+    const { seed, subject, topology, isolated, folder, gatewayFrom } = this.plan;
+    const mutation = mutationOf(subject);
+    if (mutation) buildMutant(mutation, folder);
+    const root = mutation ? folder : projectRoot;
     this.redis = await startTopology(topology, async (start) => {
       const host = this.network.addHost();
       return this.place(await this.network.during(host, start), host);
@@ -75,13 +106,19 @@ export class World {
       this.host(servers[index] as RedisServer).ports.push(busPort);
     }
     while (!isPeer(subject) && this.gateways.length < 2) {
-      this.gateways.push(this.place(new GatewaySeat(await freePort(), this.plan, redisUrl)));
+      this.gateways.push(this.place(new GatewaySeat(await freePort(), gatewayFrom ?? root, redisUrl)));
     }
     const addresses = this.gateways.map(({ port }) => `127.0.0.1:${port}`);
-    for (const [index, gateways] of [addresses.slice(0, 1), addresses.slice(1), addresses].entries()) {
-      this.clients.push(
-        this.place(new ClientProcess({ index, seed, subject, gateways, redisUrl }, this.recorder)),
-      );
+    const addClient = (gateways: string[], plain: boolean): ClientProcess => {
+      const plan = { index: this.clients.length, seed, subject, plain, gateways, redisUrl };
+      const client = this.place(new ClientProcess(plan, this.recorder, root));
+      this.clients.push(client);
+      return client;
+    };
+    for (const gateways of [addresses.slice(0, 1), addresses.slice(1), addresses]) addClient(gateways, false);
+    if (!isPeer(subject)) {
+      this.plain = addClient(addresses, true);
+      this.observer = new LockClient({ address: addresses, retryMs: 3 * recoveryWaitMs });
     }
     if (isolated) {
       const [gateway] = this.gateways;
@@ -95,6 +132,15 @@ export class World {
 
   client(index: number): ClientProcess {
     return this.clients[index] as ClientProcess;
+  }
+
+  gateway(index: number): GatewaySeat {
+    return this.gateways[index] as GatewaySeat;
+  }
+
+  /** Whether a killed gateway may have been on the roster at that time. */
+  missesGateway(at: number): boolean {
+    return this.gateways.some(({ killedAt }) => at - killedAt < rosterMs);
   }
 
   host(member: object): Host {

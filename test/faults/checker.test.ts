@@ -23,6 +23,7 @@ const fault = (startedAt, healedAt, more = {}) => ({
   startedAt,
   healedAt,
   stranded: [],
+  cutOff: [],
   ...more,
 });
 const history = (attempts, more = {}) => ({
@@ -31,6 +32,7 @@ const history = (attempts, more = {}) => ({
   attempts,
   faults: [],
   writes: [],
+  sightings: [],
   endedAt: 100_000,
   ...more,
 });
@@ -59,19 +61,26 @@ describe("overlap", () => {
     expect(failed(holders)).toEqual(["overlap"]);
   });
 
+  test("a cooldown keeps others out until it ends", () => {
+    const cooled = hold(10, 20, { cooldownMs: 1_000 });
+    expect(failed([cooled, hold(900, 910)])).toEqual(["overlap"]);
+    expect(failed([cooled, hold(1_020, 1_030)])).toEqual([]);
+  });
+
   test("a grant that had run out on arrival was never held", () => {
     expect(failed([hold(10, 40), hold(20, 20, { fencingToken: 5, ending: "ran-out" })])).toEqual([]);
   });
 });
 
 describe("when Redis forgot and no gateway remembered", () => {
-  const faults = [fault(100, 300, { unguardedUntil: 200 })];
+  const faults = [fault(100, 300, { unguarded: { from: 40, until: 200 } })];
 
   test("a forgotten lease may overlap a new one, and be taken", () => {
     expect(failed([hold(50, 400, { ending: "taken" }), hold(250, 260)], { faults })).toEqual([]);
   });
 
   test("nothing else is excused", () => {
+    expect(failed([hold(30, 400), hold(250, 260)], { faults })).toEqual(["overlap"]);
     expect(failed([hold(50, 400), hold(60, 400)], { faults })).toEqual(["overlap"]);
     expect(failed([hold(250, 400), hold(260, 400)], { faults })).toEqual(["overlap"]);
     expect(failed([hold(50, 400), hold(250, 260, { fencingToken: 1 })], { faults })).toEqual(["fencing"]);
@@ -120,6 +129,71 @@ describe("order", () => {
   });
 });
 
+describe("the order of the plain client's waiters, through a fault", () => {
+  const waiter = hold(20_000, 20_001, { askedAt: 5, queuedAt: 10, gateway: 0 });
+  const overtaken = (at, cutOff, more = {}, others = []) =>
+    failed([{ ...waiter, ...more }, hold(at, at + 1), ...others], {
+      faults: [fault(1_000, 9_000, { cutOff })],
+    });
+
+  test("holds during the fault and after it", () => {
+    expect([overtaken(5_000, []), overtaken(10_000, [1])]).toEqual([["order"], ["order"]]);
+  });
+
+  test("holds for as long as a place outlasts a gateway that is cut off", () => {
+    expect([overtaken(2_000, [0]), overtaken(3_000, [0])]).toEqual([["order"], []]);
+  });
+
+  test("holds across a retry, unless the outage was long or the waiter's turn had come", () => {
+    expect(overtaken(8_000, [], { interruptedAt: 2_000 })).toEqual(["order"]);
+    expect(overtaken(8_000, [], { interruptedAt: 6_000 })).toEqual([]);
+    expect(overtaken(8_000, [], { interruptedAt: 2_000 }, [hold(1, 1_500)])).toEqual([]);
+  });
+});
+
+describe("held by nobody", () => {
+  const seen = (attempt, more = {}, faults = []) => {
+    const sighting = {
+      at: 5_000,
+      name: "stock",
+      owner: attempt.id,
+      fencingToken: 10,
+      remainingMs: 9_000,
+      ending: false,
+    };
+    return failed([attempt], { faults, sightings: [1, 2].map(() => ({ ...sighting, ...more })) });
+  };
+
+  test("a lease that is listed after its release was answered fails, once", () => {
+    const lease = hold(10, 20, { releasedAt: 30 });
+    expect(seen(lease, {}, [fault(100, 200)])).toEqual(["freed"]);
+    expect([seen(lease, { at: 25 }), seen(hold(10, 20))]).toEqual([[], []]);
+  });
+
+  test("it passes only if the release died with Redis and its gateway", () => {
+    const faults = [fault(100, 200, { unguarded: { from: 50, until: 150 } })];
+    expect(seen(hold(10, 60, { releasedAt: 70 }), {}, faults)).toEqual([]);
+    expect(seen(hold(10, 20, { releasedAt: 30 }), {}, faults)).toEqual(["freed"]);
+  });
+
+  test("a cooldown may be listed, but not as the lease that it was", () => {
+    const cooled = hold(10, 20, { releasedAt: 30, cooldownMs: 6_000 });
+    expect(seen(cooled, { ending: true, remainingMs: 1_000 })).toEqual([]);
+    expect([seen(cooled, { ending: true }), seen(cooled, { remainingMs: 1_000 })]).toEqual([
+      ["freed"],
+      ["freed"],
+    ]);
+  });
+
+  test("a grant that nobody heard of fails, unless a fault could have kept it from being undone", () => {
+    const refused = hold(5, 20, { grantedAt: undefined, fencingToken: undefined, ending: "not-granted" });
+    expect([seen(refused), seen(refused, {}, [fault(10, 200)])]).toEqual([["freed"], []]);
+    const released = { ...refused, releasedAt: 20 };
+    expect(seen(released, {}, [fault(10, 200)])).toEqual(["freed"]);
+    expect(seen(released, {}, [fault(10, 200, { cutOff: [0] })])).toEqual([]);
+  });
+});
+
 describe("resuming", () => {
   const faults = [fault(100, 200)];
 
@@ -140,14 +214,18 @@ describe("lost leases", () => {
     expect(failed([hold(10, 20, { ending: "taken" })])).toEqual(["kept"]);
   });
 
-  test("one that runs out is counted, unless it was short or its client was stranded", () => {
+  test("one that runs out is counted, whatever its length and wherever its holder was", () => {
     const losses = (more) =>
       leaseLosses(
         history([hold(10, 20, { ending: "ran-out", ...more })], {
           faults: [fault(5, 30, { stranded: [1] })],
         }),
-      );
-    expect([losses({}), losses({ ttlMs: 1_500 }), losses({ client: 1 })]).toEqual([[20], [], []]);
+      ).map(({ kind }) => kind);
+    expect([losses({}), losses({ ttlMs: 1_500 }), losses({ client: 1 })]).toEqual([
+      ["long"],
+      ["short"],
+      ["stranded"],
+    ]);
   });
 });
 
@@ -168,7 +246,7 @@ test("a failure shows the fault and only the operations that matter", () => {
     "    client 1: asked at 1.999 s, granted at 2.000 s, fencing token 3000, released at 2.500 s",
   ]);
   expect(table(outcomes, ["flush"]).replace(/ +/g, " ")).toContain(
-    "| flush | 1 | 1 | 0 | 0 | 0 | 0 | 0 | 0 | 2.1 s |",
+    "| flush | 1 | 1 | 0 | 0 | 0 | 0 | 0 | 0 | 0 | 0 | 0 | 2.1 s |",
   );
 });
 
