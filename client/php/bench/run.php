@@ -1,54 +1,90 @@
 <?php
 
 // Requests under php-fpm that lock through Fenceline, beside the phpredis SET NX recipe.
-// Usage: php bench/run.php [SECONDS_A_ROUND]
 
 declare(strict_types=1);
 
 use Fenceline\Tests\Support\Fpm;
 use Fenceline\Tests\Support\Testbed;
+use Symfony\Component\Process\Process;
 
 require __DIR__ . '/../tests/bootstrap.php';
 
 const WORKERS = 16;
 const ROUNDS = 5;
-const LOCKS = ['Fenceline', 'phpredis SET NX'];
+const ALONE = '1 caller';
+const OWN_NAMES = '16 callers, own names';
+const ONE_NAME = '16 callers, one name';
+const HELD = '16 callers, one name, held 5 ms';
 const WORK = [
-    '1 caller' => ['callers' => 1, 'names' => 1, 'holdMs' => 0],
-    '16 callers, own names' => ['callers' => WORKERS, 'names' => WORKERS, 'holdMs' => 0],
-    '16 callers, one name' => ['callers' => WORKERS, 'names' => 1, 'holdMs' => 0],
-    '16 callers, one name, held 5 ms' => ['callers' => WORKERS, 'names' => 1, 'holdMs' => 5],
+    ALONE => ['callers' => 1, 'names' => 1, 'holdMs' => 0],
+    OWN_NAMES => ['callers' => WORKERS, 'names' => WORKERS, 'holdMs' => 0],
+    ONE_NAME => ['callers' => WORKERS, 'names' => 1, 'holdMs' => 0],
+    HELD => ['callers' => WORKERS, 'names' => 1, 'holdMs' => 5],
 ];
+const NO_LOCK = 'no lock';
+const RECIPE = 'phpredis `SET NX`';
 
-$seconds = filter_var($argv[1] ?? 1.25, FILTER_VALIDATE_FLOAT, ['options' => ['min_range' => 0.05, 'max_range' => 60]]);
-if ($seconds === false) {
-    fwrite(STDERR, "usage: php bench/run.php [SECONDS_A_ROUND, from 0.05 to 60]\n");
+$options = getopt('', ['seconds:', 'baseline:'], $firstOther);
+$range = ['options' => ['min_range' => 0.05, 'max_range' => 60]];
+$seconds = filter_var($options['seconds'] ?? 1.25, FILTER_VALIDATE_FLOAT, $range);
+if ($seconds === false || $firstOther < $argc || is_array($options['baseline'] ?? '')) {
+    fwrite(STDERR, "usage: php bench/run.php [--seconds FOR_A_ROUND, from 0.05 to 60] [--baseline GIT_REVISION]\n");
     exit(2);
 }
 
 $redis = Testbed::root()->redis();
 $gateway = Testbed::root()->gateway($redis->url);
+['caFile' => $caFile, 'server' => $pair] = Testbed::root()->certificates();
+$tlsArgs = ['--key-prefix', 'tls', '--tls-cert', $pair['certFile'], '--tls-key', $pair['keyFile']];
+$tlsGateway = Testbed::root()->gateway($redis->url, ['args' => $tlsArgs]);
 $gateway->granting();
+$tlsGateway->granting();
 $fpm = new Fpm(WORKERS);
 register_shutdown_function($fpm->stop(...));
-$servers = ['redis' => $redis->port, 'gateway' => $gateway->address];
+
+// "query" goes to request.php, and its "lock" names a file in locks/. A rate is also shown as a share of its peer's.
+$fenceline = ['lock' => 'fenceline', 'gateway' => $gateway->address];
+$subjects = [
+    NO_LOCK => ['query' => ['lock' => 'none'], 'work' => [ALONE]],
+    RECIPE => ['query' => ['lock' => 'phpredis'], 'work' => array_keys(WORK)],
+    'Fenceline' => ['query' => $fenceline, 'work' => array_keys(WORK), 'peer' => RECIPE],
+    'Fenceline with TLS' => [
+        'query' => [...$fenceline, 'gateway' => $tlsGateway->address, 'caFile' => $caFile],
+        'work' => [ALONE, OWN_NAMES],
+        'peer' => 'Fenceline',
+    ],
+];
+if (isset($options['baseline'])) {
+    $folder = Testbed::root()->scratchFolder();
+    $export = ['git', 'archive', '--output', "$folder/client.tar", '--end-of-options', $options['baseline']];
+    (new Process($export, dirname(__DIR__)))->mustRun();
+    (new Process(['tar', '-xf', 'client.tar'], $folder))->mustRun();
+    $subjects["client of $options[baseline]"] = [
+        'query' => [...$fenceline, 'client' => $folder],
+        'work' => [ALONE, OWN_NAMES],
+        'peer' => RECIPE,
+    ];
+}
 
 // Each caller sends its next request as soon as the last has ended.
-$round = static function (string $lock, int $callers, int $names, int $holdMs) use ($fpm, $redis, $servers, $seconds) {
+$round = static function (string $subject, array $query, array $work) use ($fpm, $redis, $seconds): array {
+    ['callers' => $callers, 'names' => $names, 'holdMs' => $holdMs] = $work;
     $prefix = 'bench:' . bin2hex(random_bytes(4));
+    $query += ['holdMs' => $holdMs, 'redis' => $redis->port];
     $send = static fn (int $caller) => $fpm->request(
         __DIR__ . '/request.php',
-        ['lock' => $lock, 'name' => "$prefix:" . $caller % $names, 'holdMs' => $holdMs, ...$servers],
+        ['name' => "$prefix:" . $caller % $names, ...$query],
     );
     $started = hrtime(true);
     $open = array_map($send, range(0, $callers - 1));
     $waits = [];
     while ($ready = $open) {
         $none = null;
-        stream_select($ready, $none, $none, 30) ?: throw new RuntimeException("$lock: no answer in 30 s");
+        stream_select($ready, $none, $none, 30) ?: throw new RuntimeException("$subject: no answer in 30 s");
         foreach ($ready as $caller => $socket) {
             $body = Fpm::body($socket);
-            $waits[] = is_numeric($body) ? (float) $body : throw new RuntimeException("$lock: $body");
+            $waits[] = is_numeric($body) ? (float) $body : throw new RuntimeException("$subject: $body");
             unset($open[$caller]);
             if (hrtime(true) - $started < $seconds * 1e9) {
                 $open[$caller] = $send($caller);
@@ -58,7 +94,7 @@ $round = static function (string $lock, int $callers, int $names, int $holdMs) u
     $rate = count($waits) / ((hrtime(true) - $started) / 1e9);
     $counted = array_sum($redis->call('MGET', ...$redis->call('KEYS', "count:$prefix:*")));
     if ($counted !== count($waits)) {
-        throw new RuntimeException("$lock had two holders at once: " . count($waits) . " requests counted $counted");
+        throw new RuntimeException("$subject had two holders at once: " . count($waits) . " requests counted $counted");
     }
     return ['rate' => $rate, 'waits' => $waits];
 };
@@ -67,8 +103,10 @@ $results = [];
 foreach (range(0, ROUNDS) as $number) {
     fwrite(STDERR, $number === 0 ? "warm-up\n" : "round $number of " . ROUNDS . "\n");
     foreach (WORK as $title => $work) {
-        foreach ($number % 2 === 0 ? LOCKS : array_reverse(LOCKS) as $lock) {
-            $results[$title][$lock][$number] = $round($lock, ...$work);
+        foreach ($number % 2 === 0 ? $subjects : array_reverse($subjects) as $subject => $about) {
+            if (in_array($title, $about['work'], true)) {
+                $results[$title][$subject][$number] = $round($subject, $about['query'], $work);
+            }
         }
     }
 }
@@ -77,26 +115,37 @@ $quantile = static function (array $values, float $share): float {
     sort($values);
     return $values[(int) round($share * (count($values) - 1))];
 };
-echo "| work | lock | requests/s, median | range | wait p50, ms | p99 | worst |\n";
-echo "| --- | --- | ---: | ---: | ---: | ---: | ---: |\n";
-foreach ($results as $title => $byLock) {
-    foreach ($byLock as $lock => $rounds) {
-        $rates = array_column(array_slice($rounds, 1), 'rate');
-        $waits = array_merge(...array_column(array_slice($rounds, 1), 'waits'));
-        vprintf("| %s | %s | %.0f | %.0f to %.0f | %.2f | %.1f | %.1f |\n", [
-            $title,
-            $lock,
+$measured = static fn (string $title, string $subject, string $figure): array
+    => array_column(array_slice($results[$title][$subject], 1), $figure);
+// Compares round with round, since the machine's speed drifts.
+$median = static fn (Closure $compare, array $own, array $other): float
+    => $quantile(array_map($compare, $own, $other), 0.5);
+
+echo "| work | lock | requests/s | range | against its peer | adds, ms | wait p50, ms | p99 | worst |\n";
+echo "| --- | --- | ---: | ---: | --- | ---: | ---: | ---: | ---: |\n";
+foreach ($results as $title => $bySubject) {
+    foreach (array_keys($bySubject) as $row => $subject) {
+        $rates = $measured($title, $subject, 'rate');
+        $waits = array_merge(...$measured($title, $subject, 'waits'));
+        $peer = $subjects[$subject]['peer'] ?? null;
+        $share = $peer ? $median(static fn ($own, $its) => $own / $its, $rates, $measured($title, $peer, 'rate')) : 0;
+        $addedMs = $title === ALONE && $subject !== NO_LOCK
+            ? $median(static fn ($own, $bare) => 1000 / $own - 1000 / $bare, $rates, $measured(ALONE, NO_LOCK, 'rate'))
+            : null;
+        vprintf("| %s | %s | %.0f | %.0f to %.0f | %s | %s | %.2f | %.1f | %.1f |\n", [
+            $row === 0 ? $title : '',
+            $subject,
             ...array_map(static fn (float $share) => $quantile($rates, $share), [0.5, 0, 1]),
+            $peer ? sprintf('%.2f× %s', $share, $peer) : '',
+            $addedMs === null ? '' : sprintf('%.2f', $addedMs),
             ...array_map(static fn (float $share) => $quantile($waits, $share), [0.5, 0.99, 1]),
         ]);
     }
 }
 printf(
-    "\nNo update was lost. PHP %s, libcurl %s, phpredis %s, protobuf in %s; %d rounds of %s s.\n",
+    "\nNo update was lost. PHP %s, phpredis %s; %d rounds of %s s.\n",
     PHP_VERSION,
-    curl_version()['version'],
     phpversion('redis'),
-    extension_loaded('protobuf') ? 'C' : 'PHP',
     ROUNDS,
     $seconds,
 );

@@ -1,0 +1,5 @@
+<?php
+
+declare(strict_types=1);
+
+return static fn (string $name, Closure $work) => $work();
