@@ -1,0 +1,268 @@
+// Makes a schedule from a seed. Each seed uses only some kinds of work and of fault, so that the
+// rare combinations of those few come up often.
+import { Random } from "../faults/random.js";
+import * as limits from "../server/limits.js";
+import {
+  type CallStep,
+  type FaultStep,
+  type GatewayFault,
+  isCall,
+  type Limit,
+  type Plan,
+  type RedisFault,
+  type Request,
+  type Step,
+  type Topology,
+} from "./plan.js";
+
+const longMs = 600_000;
+/** The first window has closed by then. */
+const warmMs = limits.recoveryWindowMs + 300;
+
+const habits = [
+  "waits",
+  "leaves",
+  "retries",
+  "renews",
+  "swaps",
+  "cooldowns",
+  "revocations",
+  "probes",
+  "strangers",
+  "inspects",
+] as const;
+type Habit = (typeof habits)[number];
+
+/** Faults, each at a time after the first. */
+type Faults = [afterMs: number, fault: GatewayFault | RedisFault][];
+
+class Generator extends Random {
+  readonly plan: Plan;
+  private readonly habits: Habit[];
+  private readonly locks: string[];
+  private readonly limits: Limit[];
+  private readonly ttls: number[];
+
+  constructor(seed: string) {
+    super(seed);
+    const topology: Topology = this.chance(2)
+      ? this.pick(["cluster", "one-shard-cluster"])
+      : this.chance(30)
+        ? "sentinel"
+        : "plain";
+    const replicas = this.pick(topology === "plain" ? [0, 1, 1, 2] : [1, 1, 2]);
+    const small = topology.endsWith("cluster");
+    this.plan = {
+      seed,
+      topology,
+      replicas,
+      minReplicas: topology === "plain" && replicas > 0 && this.chance(15) ? 1 : 0,
+      writableReplicas: topology === "plain" && this.chance(20),
+      gateways: small ? 2 : this.pick([1, 2, 2, 2, 3, 3]),
+      maxRecoveryWaitMs: !small && this.chance(2) ? 30_000 : 6_000,
+      latencyMs: this.pick([0.5, 2, 2, 8]),
+      endsAt: warmMs + this.between(3_000, small ? 5_000 : 11_000),
+      steps: [],
+    };
+    this.habits = habits.filter(() => this.chance(55));
+    this.locks = ["a", "b", "c"].slice(0, this.pick([1, 1, 2, 2, 3]));
+    this.limits = this.pick([[1], [1], [2], [2, 3], [1, Infinity], [1, 2, 3, Infinity]]);
+    this.ttls = this.pick([[longMs], [300, 1_000, 2_500], [1_500, 5_000, longMs], [100, 700, 4_000, longMs]]);
+
+    let at = warmMs;
+    for (let left = this.between(4, 22); left > 0; left--) {
+      // Clients come in bursts.
+      at = this.chance(45)
+        ? at + this.upTo(400)
+        : this.between(this.chance(5) ? 0 : warmMs, this.plan.endsAt);
+      this.plan.steps.push(...this.client(`c${left}`, at));
+    }
+    if (this.chance(93)) this.addFaults();
+  }
+
+  private chance(percent: number): boolean {
+    return this.between(1, 100) <= percent;
+  }
+
+  /** Each order of magnitude is as likely as the next. */
+  private upTo(most: number, least = 1): number {
+    return Math.round(least * (most / least) ** (this.between(0, 1_000) / 1_000));
+  }
+
+  private does(habit: Habit, percent: number): boolean {
+    return this.habits.includes(habit) && this.chance(percent);
+  }
+
+  private slot(): number {
+    return this.between(0, this.plan.gateways - 1);
+  }
+
+  private client(client: string, at: number): CallStep[] {
+    const lock = this.pick(this.locks);
+    const steps: CallStep[] = [];
+    const add = (request: Request, afterMs: number, name = client, from = at): void => {
+      const tries = this.does("retries", 75) ? this.between(2, 4) : 1;
+      const via = Array.from({ length: tries }, () => this.slot());
+      const step: CallStep = { ...request, client: name, lock, at: from, afterMs, via };
+      if (tries > 1) step.retryMs = this.upTo(3_000, 5);
+      if (this.does("leaves", 25))
+        step.leaves = {
+          afterMs: this.upTo(2_000),
+          how: this.pick(["cancel", "cancel", "deadline", "silently"]),
+        };
+      else if (this.does("retries", 8)) step.losesAnswer = true;
+      steps.push(step);
+    };
+    const ttlMs = this.pick(this.ttls);
+    const pause = (): number => this.upTo(Math.min(ttlMs * 1.2, 5_000), 10);
+    const acquire: Request = { do: "acquire", ttlMs, limit: this.pick(this.limits) };
+    if (this.does("waits", 70)) acquire.waitMs = this.pick([200, 2_000, 6_000, 15_000]);
+    if (this.does("waits", 5)) acquire.maxWaiters = 2;
+
+    add(acquire, 0);
+    if (this.does("retries", 15)) add(acquire, pause());
+    for (let left = this.between(0, 4); left > 0; left--) {
+      if (this.does("swaps", 25))
+        add({ do: "swap", ttlMs: this.pick(this.ttls), limit: this.pick(this.limits) }, pause());
+      else if (this.does("renews", 80))
+        add(this.chance(70) ? { do: "renew" } : { do: "renew", ttlMs: this.pick(this.ttls) }, pause());
+    }
+    if (this.chance(75)) {
+      add(
+        this.does("cooldowns", 35)
+          ? { do: "release", cooldownMs: this.pick([300, 3_000, longMs]) }
+          : { do: "release" },
+        pause(),
+      );
+      if (this.does("probes", 50)) add({ do: "renew" }, this.upTo(6_000, 100));
+    }
+    const later = (): number => at + this.upTo(5_000, 20);
+    if (this.does("revocations", 30))
+      add({ do: "revoke", whose: client, immediate: this.chance(30) }, 0, `revoker-of-${client}`, later());
+    if (this.does("strangers", 15))
+      add({ do: this.pick(["renew", "release"] as const) }, 0, `stranger-${client}`, later());
+    if (this.does("inspects", 40)) add({ do: "inspect" }, 0, `inspector-${client}`, later());
+    return steps;
+  }
+
+  private addFaults(): void {
+    const { steps, endsAt } = this.plan;
+    const calls = steps.filter(isCall);
+    const all = [...this.gatewayFaults(), ...this.redisFaults()];
+    const kinds = this.shuffled(all).slice(0, this.pick([1, 2, 3, 4, 6, all.length]));
+    if (this.chance(70)) kinds.push(this.pick(this.losses()));
+    for (let bursts = this.between(1, 4); bursts > 0; bursts--) {
+      // A burst strikes round one call, and mostly at that call's gateway.
+      const call = this.chance(75) ? this.pick(calls) : undefined;
+      if (call) call.label ??= `call ${calls.indexOf(call)}`;
+      const follows = call && `${call.label} ${this.pick(["sent", "answered"])}`;
+      let at = call
+        ? this.chance(40)
+          ? 0
+          : this.between(0, 30 * this.plan.latencyMs) / 10
+        : this.between(warmMs / 2, endsAt);
+      for (let left = this.between(1, 3); left > 0; left--) {
+        const slot = call && this.chance(70) ? (call.via[0] as number) : this.slot();
+        for (const [afterMs, fault] of this.pick(kinds)(slot)) {
+          steps.push({
+            ...fault,
+            at: at + afterMs,
+            ...(follows ? { follows } : {}),
+          } satisfies FaultStep as Step);
+        }
+        at += this.chance(25) ? 0 : this.upTo(3_000);
+      }
+    }
+  }
+
+  private duration(): number {
+    return this.chance(10) ? this.between(6_000, 9_000) : this.upTo(5_000, 30);
+  }
+
+  private gatewayFaults(): ((slot: number) => Faults)[] {
+    const connection = (): { connection?: number } =>
+      this.chance(40) ? { connection: this.between(0, 5) } : {};
+    const replace = (slot: number, how: "drain" | "kill", at: number): Faults => {
+      const surges = how === "drain" && this.chance(60);
+      const gap = this.upTo(1_500, 20);
+      return [
+        [at + (surges ? gap : 0), { do: how, slot }],
+        [at + (surges ? 0 : gap), { do: "start", slot }],
+      ];
+    };
+    return [
+      (slot) => [[0, { do: "pause", slot, ms: this.duration() }]],
+      (slot) => [[0, { do: "break", slot, ...connection() }]],
+      (slot) => [[0, { do: "slow", slot, ms: this.duration(), latencyMs: this.upTo(600, 20) }]],
+      (slot) => [[0, { do: "cut", slot, ms: this.duration(), ...connection() }]],
+      (slot) => [
+        [0, { do: "cut", slot, ms: this.duration(), only: "requests", late: true, ...connection() }],
+      ],
+      (slot) => [
+        [0, { do: "cut", slot, ms: this.upTo(2_500, 30), only: "replies" }],
+        [this.upTo(1_000, 10), { do: "break", slot }],
+      ],
+      (slot) => (this.chance(70) ? replace(slot, "kill", 0) : [[0, { do: "kill", slot }]]),
+      (slot) => (this.chance(70) ? replace(slot, "drain", 0) : [[0, { do: "drain", slot }]]),
+      () => [[0, { do: "start", slot: this.plan.gateways }]],
+      () => {
+        const [stepMs, how] = [this.upTo(2_000, 200), this.pick(["drain", "drain", "kill"] as const)];
+        return Array.from({ length: this.plan.gateways }, (_, slot) =>
+          replace(slot, how, slot * stepMs),
+        ).flat();
+      },
+    ];
+  }
+
+  private redisFaults(): ((slot: number) => Faults)[] {
+    return [
+      ...this.losses(),
+      () => [[0, { do: "stall", ms: this.upTo(4_000, 100) }]],
+      () => [[0, { do: "flush-scripts" }]],
+      () => [[0, { do: "lag", replica: this.between(0, 1), ms: this.duration() }]],
+    ];
+  }
+
+  private losses(): ((slot: number) => Faults)[] {
+    const restart = (from: "its data" | "nothing" | "the snapshot"): RedisFault => ({
+      do: "restart",
+      from,
+      ms: this.upTo(2_500, 20),
+    });
+    const goBack = (): Faults => [
+      [0, { do: "save" }],
+      [this.upTo(5_000, 20), restart("the snapshot")],
+    ];
+    const failOver = (): Faults => {
+      const plain = this.plan.topology === "plain";
+      const replica = this.between(0, 1);
+      const learnMs = [0, 1, 2, 3].map(() =>
+        plain && this.chance(60) ? 0 : plain ? this.duration() : this.upTo(1_500),
+      );
+      const old = this.pick(["dies", "hangs", "demoted", plain ? "demoted" : "lingers"] as const);
+      const failover = {
+        do: "failover",
+        replica,
+        old,
+        afterMs: this.upTo(1_500),
+        learnMs,
+        rejoinMs: this.upTo(4_000, 100),
+      } as const;
+      if (this.chance(25)) return [[0, failover]];
+      const lagMs = this.upTo(3_000);
+      return [
+        [0, { do: "lag", replica, ms: lagMs + failover.afterMs + 1 }],
+        [lagMs, failover],
+      ];
+    };
+    return [
+      () => [[0, { do: "flush" }]],
+      () => [[0, { do: "evict", key: this.between(0, 839), lock: this.pick(this.locks) }]],
+      () => [[0, restart(this.pick(["its data", "nothing"]))]],
+      goBack,
+      ...(this.plan.replicas > 0 ? [failOver, failOver, failOver] : [goBack]),
+    ];
+  }
+}
+
+export const generate = (seed: number): Plan => new Generator(`${seed}`).plan;

@@ -1,0 +1,127 @@
+// The stated limits of the promises, and nothing else. The oracle asks here before it reports a
+// violation, and each use of an excuse is counted. An excuse rests only on the faults that were injected
+// and on the calls, never on what a gateway believes, so a broken gateway can't excuse itself.
+//
+// The other limits need no excuse. No schedule steps Redis's clock or makes two histories, and a client
+// stops relying on a lease at its deadline, or once someone asks to revoke it with `--now`.
+import * as limits from "../../server/limits.js";
+import { type Client, type Exchange, isUnknown } from "./exchanges.js";
+import { type History, type Life, type Loss, overlaps, syncMs } from "./history.js";
+
+export const excuses = {
+  died: "every gateway that knew of the write was gone when Redis lost it",
+  late: "every gateway that knew of the write was later than the wait",
+  unheardOf: "nobody present had heard of the late gateway",
+  answerLost: "the grant was reported, but its client didn't hear it",
+  retried: "a retry may have confirmed the grant, and its outcome is unknown too",
+  noUndoer: "the gateway was gone before it could undo its grant",
+  newEpoch: "an epoch began before the grant could be undone",
+  lateRequest: "the request reached Redis after its gateway had given it up",
+} as const;
+export type Excuse = (typeof excuses)[keyof typeof excuses];
+
+/** Redis ran it between these two times, for this gateway. */
+type Write = Pick<Exchange, "life" | "sentAt" | "answeredAt">;
+
+/** A gateway that was last in touch longer ago than this may have left the roster. */
+const rosterMs = 3_000;
+
+/**
+ * Why a confirmed write may be without effect by now. It follows the write through each loss: who knew
+ * of it by then, and whether one of those was in touch with Redis before the window could close.
+ */
+export function whyForgotten(history: History, write: Write): Excuse | undefined {
+  const knowers = new Set([write.life]);
+  let storedAt = write.answeredAt;
+  for (const [index, loss] of history.losses.entries()) {
+    if (loss.until < write.sentAt || loss.keptUpTo >= storedAt) continue;
+    for (const life of history.lives) if (history.inTouchBy(life, storedAt) <= loss.at) knowers.add(life);
+
+    const reportsAt = (life: Life): number => history.inTouchBy(life, loss.until);
+    const heirs = heirsOf(history, write.life, loss);
+    // A drain waits for some peer, so only all of them together are sure to know.
+    const byHeirs = heirs.length > 0 ? Math.max(...heirs.map(reportsAt)) : Infinity;
+    storedAt = Math.min(byHeirs, ...[...knowers].map(reportsAt));
+
+    const awaited = !loss.elected && [...knowers].some((life) => isAwaited(history, life, loss));
+    const closesAt = windowEnd(
+      history,
+      loss,
+      awaited ? history.plan.maxRecoveryWaitMs : limits.recoveryWindowMs,
+    );
+    // The next loss opens a window of its own, unless this one has closed by then.
+    const next = history.losses[index + 1];
+    if (
+      storedAt <= closesAt ||
+      history.now < closesAt ||
+      (next && next.at < closesAt && next.keptUpTo < Infinity)
+    )
+      continue;
+    if ([...knowers].every(({ endedAt }) => endedAt <= closesAt)) return excuses.died;
+    return awaited || loss.elected ? excuses.late : excuses.unheardOf;
+  }
+  return undefined;
+}
+
+/** The peers of a gateway that signed off before the loss, if each was in touch as it drained. */
+function heirsOf(history: History, { signedOff, drainedAt, endedAt }: Life, loss: Loss): Life[] {
+  if (!signedOff || endedAt > loss.at) return [];
+  const peers = history.lives.filter(
+    (peer) => peer.startedAt < endedAt && peer.endedAt > drainedAt && peer.endedAt !== endedAt,
+  );
+  return peers.every((peer) => peer.readyAt < drainedAt && !overlaps(peer.troubles, drainedAt, endedAt))
+    ? peers
+    : [];
+}
+
+/** Whether Redis's remaining data, or a gateway that came in the first two seconds, had it on the roster. */
+function isAwaited(history: History, life: Life, loss: Loss): boolean {
+  if (life.drainedAt < Infinity) return false;
+  const seenAt = history.inTouchBy(life, Math.max(loss.at - rosterMs, life.readyAt));
+  if (seenAt > loss.at || history.lossWithin(seenAt, loss.at - 1e-6)) return false;
+  if (seenAt <= loss.keptUpTo) return true;
+  const closesAt = windowEnd(history, loss, limits.recoveryWindowMs);
+  return history.lives.some(
+    (peer) =>
+      peer !== life &&
+      history.inTouchBy(peer, seenAt) <= loss.at &&
+      history.inTouchBy(peer, loss.until) <= closesAt,
+  );
+}
+
+/** The soonest that the window may close. A stall lengthens it, by as much as Redis can tell. */
+function windowEnd(history: History, { noticedAt }: Loss, ms: number): number {
+  let end = noticedAt + ms;
+  let countedTo = noticedAt;
+  for (const { from, to } of history.stalls) {
+    if (from < countedTo || from > end - syncMs) continue;
+    end += Math.max(to - from - syncMs, 0);
+    countedTo = to;
+  }
+  return end;
+}
+
+/** Why a lease that its client never heard of may still be there. */
+export function whyNotUndone(history: History, client: Client): Excuse | undefined {
+  const tries = client.exchanges.filter(({ step }) => step.do === "acquire" || step.do === "swap");
+  for (const exchange of tries.filter((one) => isUnknown(one) || one.outcome === "CANCELLED")) {
+    const { life, sentAt, answeredAt, answer, step } = exchange;
+    if (answer === "OK") return excuses.answerLost;
+    if (step.do === "swap" || exchange !== tries[0]) {
+      // Its own fresh grant would be undone, but not one that it found.
+      if (!history.settled(sentAt, answeredAt)) return excuses.retried;
+    }
+    // After a fault, a pause of grants may hold the undo back.
+    const calm = history.settled(sentAt, answeredAt);
+    const undoneAt =
+      calm && life.signedOff
+        ? Math.min(answeredAt + syncMs, life.endedAt)
+        : history.inTouchBy(life, answeredAt, calm ? syncMs : 3 * syncMs);
+    if (undoneAt === Infinity) return excuses.noUndoer;
+    if (history.lossWithin(sentAt, undoneAt)) return excuses.newEpoch;
+    if (overlaps(life.lateRequests, sentAt, undoneAt)) return excuses.lateRequest;
+    const forgotten = whyForgotten(history, { life, sentAt, answeredAt: undoneAt });
+    if (forgotten) return forgotten;
+  }
+  return undefined;
+}

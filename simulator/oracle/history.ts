@@ -1,0 +1,190 @@
+// The faults that were injected, and what follows from them for a gateway that works as documented.
+import type { Clock } from "../../server/clock.js";
+import * as limits from "../../server/limits.js";
+import type { Plan } from "../plan.js";
+
+export interface Span {
+  from: number;
+  to: number;
+}
+
+/** How long after a fault's end a gateway may need to be back in touch with Redis. */
+export const noticeMs = {
+  /** It connects again, and ticks. */
+  prompt: 300,
+  /** First an attempt to connect runs out. */
+  cut: 800,
+  /** First it finds that the old primary is silent. */
+  failover: 1_400,
+} as const;
+
+/** A gateway in touch with Redis reads or restores a write within three ticks, and a wait for replicas. */
+export const syncMs = 500;
+
+/** One gateway process. A time that hasn't come is Infinity. */
+export interface Life {
+  readonly id: number;
+  readonly name: string;
+  readonly slot: number;
+  readonly startedAt: number;
+  readyAt: number;
+  drainedAt: number;
+  endedAt: number;
+  /** It drained to the end, and was in touch with Redis all the while. */
+  signedOff: boolean;
+  /** When a fault of its own kept it from Redis. */
+  readonly troubles: Span[];
+  /** From the close of a connection until Redis ran a request that had been sent on it. */
+  readonly lateRequests: Span[];
+}
+
+/** A change after which Redis must start a new epoch. */
+export interface Loss {
+  readonly at: number;
+  /** What remains is the data of this time. Infinity if nothing was lost. */
+  readonly keptUpTo: number;
+  /** A deposed primary could confirm writes until then. */
+  readonly until: number;
+  /** A promotion under Sentinel or Cluster. */
+  readonly elected: boolean;
+  /** When the first script ran after it, and so opened the window. */
+  noticedAt: number;
+}
+
+export const overlaps = (spans: readonly Span[], from: number, to: number): boolean =>
+  spans.some((span) => span.from <= to && from <= span.to);
+
+export class History {
+  readonly lives: Life[] = [];
+  readonly losses: Loss[] = [];
+  /** When a fault kept every gateway from Redis. */
+  readonly outages: Span[] = [];
+  readonly stalls: Span[] = [];
+  /** When calls may be slow or refused. */
+  private readonly unsettled: Span[] = [];
+  private recoveringUntil = 0;
+  private faultsEndAt = 0;
+  private waitsForStragglers = false;
+
+  constructor(
+    private readonly clock: Pick<Clock, "now">,
+    readonly plan: Plan,
+  ) {}
+
+  get now(): number {
+    return this.clock.now();
+  }
+
+  started(slot: number): Life {
+    const id = this.lives.length + 1;
+    const never = { readyAt: Infinity, drainedAt: Infinity, endedAt: Infinity };
+    const life = {
+      id,
+      name: `gateway-${id}`,
+      slot,
+      startedAt: this.now,
+      ...never,
+      signedOff: false,
+      troubles: [],
+      lateRequests: [],
+    };
+    this.lives.push(life);
+    this.unsettle(0);
+    return life;
+  }
+
+  died(life: Life): void {
+    life.endedAt = this.now;
+    this.unsettle(0);
+  }
+
+  closed(life: Life): void {
+    life.endedAt = this.now;
+    const { drainedAt, endedAt, readyAt, troubles } = life;
+    life.signedOff =
+      readyAt < drainedAt &&
+      !overlaps([...troubles, ...this.outages], drainedAt, endedAt) &&
+      !this.lossWithin(drainedAt - syncMs, endedAt);
+    if (!life.signedOff) this.unsettle(0);
+  }
+
+  trouble(life: Life, ms: number, noticeMs: number): void {
+    life.troubles.push({ from: this.now, to: this.now + ms + noticeMs });
+    this.unsettle(ms + noticeMs);
+  }
+
+  outage(ms: number, noticeMs: number): void {
+    this.outages.push({ from: this.now, to: this.now + ms + noticeMs });
+    this.unsettle(ms + noticeMs);
+  }
+
+  stall(ms: number): void {
+    this.stalls.push({ from: this.now, to: this.now + ms });
+    this.outage(ms, noticeMs.prompt);
+  }
+
+  loss({
+    keptUpTo,
+    until = this.now,
+    elected = false,
+  }: {
+    keptUpTo: number;
+    until?: number;
+    elected?: boolean;
+  }): void {
+    this.losses.push({ at: this.now, keptUpTo, until, elected, noticedAt: Infinity });
+    this.waitsForStragglers = !elected || (this.waitsForStragglers && this.now <= this.recoveringUntil);
+    this.recoveringUntil = Math.max(this.recoveringUntil, this.now);
+    this.unsettle(0);
+  }
+
+  reachedPrimary(): void {
+    if (this.losses.at(-1)?.noticedAt !== Infinity) return;
+    for (const loss of this.losses) loss.noticedAt = Math.min(loss.noticedAt, this.now);
+    this.recoveringUntil = Math.max(this.recoveringUntil, this.now);
+    this.unsettle(0);
+  }
+
+  /** A fault lasts this long. A window that may be open can't be expected to close before its end. */
+  unsettle(ms: number): void {
+    const { now } = this;
+    this.faultsEndAt = Math.max(this.faultsEndAt, now + ms);
+    if (now <= this.recoveringUntil) {
+      const missing =
+        this.waitsForStragglers && this.lives.some((life) => life.endedAt <= now && !life.signedOff);
+      const windowMs = Math.max(limits.recoveryWindowMs, missing ? this.plan.maxRecoveryWaitMs : 0);
+      this.recoveringUntil = Math.max(this.recoveringUntil, this.faultsEndAt + windowMs + syncMs);
+    }
+    // A hint may have been lost, or grants paused after a stall. Each takes a second to mend.
+    this.unsettled.push({ from: now, to: Math.max(this.recoveringUntil, now + ms + 1_500) });
+  }
+
+  /** Whether everything should have worked promptly throughout. */
+  settled(from: number, to: number): boolean {
+    return !overlaps(this.unsettled, from, to);
+  }
+
+  lossWithin(from: number, to: number): boolean {
+    return this.losses.some(({ at, until }) => from <= until && at <= to);
+  }
+
+  /**
+   * The first time, after `from`, by which the gateway has been in touch with Redis for `ms` on end.
+   * One that has just become ready has read all that there was. Infinity if the time never comes.
+   */
+  inTouchBy(life: Life, from: number, ms: number = syncMs): number {
+    const losses = this.losses.map(({ at, until }) => ({ from: at, to: until }));
+    let start = Math.max(from, life.readyAt - syncMs);
+    for (const gap of [...life.troubles, ...this.outages, ...losses].sort((a, b) => a.from - b.from)) {
+      if (gap.from < start + ms) start = Math.max(start, gap.to);
+    }
+    return start + ms <= life.endedAt ? start + ms : Infinity;
+  }
+
+  /** A replay counts a lease's time from its arrival, so each delay may lengthen a restored lease. */
+  slackSince(time: number): number {
+    if (!this.lossWithin(time, this.now)) return 2;
+    const delays = [...this.outages, ...this.lives.flatMap(({ troubles }) => troubles)];
+    return delays.reduce((sum, { from, to }) => sum + (to > time ? to - from : 0), syncMs);
+  }
+}

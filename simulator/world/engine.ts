@@ -1,0 +1,141 @@
+// The real redis-server behind every simulated node. A node's data is one of its databases.
+import { createHash } from "node:crypto";
+import { Redis } from "ioredis";
+import { RedisServer } from "../../testbed/redis.js";
+
+export type Argument = string | number;
+
+/** What a script sees in place of the real server's own. */
+export interface Surroundings {
+  database: number;
+  microseconds: number;
+  replication: string;
+}
+
+export interface Script {
+  /** By which gateways call it, and by which the engine does. */
+  readonly sha: string;
+  readonly loadedSha: string;
+  /** It calls no command, as a probe doesn't. */
+  readonly inert: boolean;
+  /** The result of an inert script that takes no argument. */
+  constant?: ScriptResult;
+}
+
+export type ScriptResult = [reply: unknown, wrote: 0 | 1, published: [channel: string, message: string][]];
+
+/** The script runs unchanged, as a function that sees another `redis`. */
+const surrounded = (source: string): string => `
+local server = redis
+local replication, microseconds = table.remove(ARGV), table.remove(ARGV)
+server.call("SELECT", table.remove(ARGV))
+local wrote, published = 0, {}
+local function through(send)
+  return function(command, ...)
+    if command == "TIME" then return { string.sub(microseconds, 1, -7), string.sub(microseconds, -6) } end
+    if command == "INFO" and ... == "replication" then return replication end
+    if command == "PUBLISH" then
+      published[#published + 1] = { ... }
+      return 1
+    end
+    local reply = send(command, ...)
+    if command == "HSCAN" then
+      -- Each Redis process has its own order.
+      local fields, values, page = {}, {}, reply[2]
+      for i = 1, #page, 2 do fields[#fields + 1], values[page[i]] = page[i], page[i + 1] end
+      table.sort(fields)
+      for i, field in ipairs(fields) do page[2 * i - 1], page[2 * i] = field, values[field] end
+    elseif wrote == 0 and string.find("WRITES", " " .. command .. " ", 1, true) then
+      -- A removal of nothing isn't replicated, so WAIT doesn't cover it.
+      if reply ~= 0 or not (string.find(command, "DEL") or string.find(command, "REM")) then wrote = 1 end
+    end
+    return reply
+  end
+end
+local redis = setmetatable({ call = through(server.call), pcall = through(server.pcall) }, { __index = server })
+local reply = (function() ${source.replace(/^#!.*/, "")}
+end)()
+return { reply or false, wrote, published }`;
+
+const copyDatabase = `
+redis.call("SELECT", ARGV[2])
+redis.call("FLUSHDB")
+if ARGV[1] == "" then return end
+redis.call("SELECT", ARGV[1])
+for _, key in ipairs(redis.call("KEYS", "*")) do redis.call("COPY", key, key, "DB", ARGV[2]) end`;
+
+const sha1 = (text: string): string => createHash("sha1").update(text).digest("hex");
+
+/** Commands run in the order of the calls, so a caller that needs no answer needn't wait. */
+export class Engine {
+  private readonly scripts = new Map<string, Script>();
+  private corked = false;
+
+  private constructor(
+    private readonly server: RedisServer,
+    private readonly redis: Redis,
+    private readonly writeCommands: string,
+    private readonly mutate: (source: string) => string,
+  ) {}
+
+  static async start(databases: number, mutate: (source: string) => string): Promise<Engine> {
+    const server = await RedisServer.start(["--databases", `${databases}`, "--unixsocket", "redis.sock"]);
+    const redis = new Redis({ path: `${server.folder}/redis.sock`, protocol: 2, retryStrategy: null });
+    const writes = (await redis.call("ACL", "CAT", "write")) as string[];
+    return new Engine(server, redis, ` ${writes.join(" ").toUpperCase()} `, mutate);
+  }
+
+  async stop(): Promise<void> {
+    await this.redis.quit();
+    await this.server.stop();
+  }
+
+  load(source: string): Script {
+    let script = this.scripts.get(source);
+    if (!script) {
+      const text = surrounded(this.mutate(source)).replace("WRITES", this.writeCommands);
+      script = { sha: sha1(source), loadedSha: sha1(text), inert: !/redis\.p?call\(/.test(source) };
+      this.scripts.set(source, script);
+      void this.call("SCRIPT", "LOAD", text);
+    }
+    return script;
+  }
+
+  /** `args` are those of EVALSHA, from the number of keys on. */
+  run(script: Script, args: readonly Argument[], around: Surroundings): ScriptResult | Promise<ScriptResult> {
+    const isConstant = script.inert && args.length === 1 + Number(args[0]);
+    if (isConstant && script.constant) return script.constant;
+    const { database, microseconds, replication } = around;
+    const result = this.call(
+      "EVALSHA",
+      script.loadedSha,
+      ...args,
+      database,
+      microseconds,
+      replication,
+    ) as Promise<ScriptResult>;
+    return isConstant ? result.then((constant) => (script.constant = constant)) : result;
+  }
+
+  /** With no `from`, it empties the database. */
+  copy(from: number | undefined, to: number): void {
+    void this.call("EVAL", copyDatabase, 0, from ?? "", to);
+  }
+
+  delete(database: number, key: string): void {
+    void this.call("EVAL", 'redis.call("SELECT", ARGV[1]) redis.call("DEL", KEYS[1])', 1, key, database);
+  }
+
+  /** The commands of all the worlds that are ready leave in one write. */
+  call(command: string, ...args: Argument[]): Promise<unknown> {
+    if (!this.corked) {
+      this.corked = true;
+      this.redis.stream.cork();
+      setImmediate(() => {
+        this.corked = false;
+        this.redis.stream.uncork();
+      });
+    }
+    return this.redis.call(command, ...args);
+  }
+}

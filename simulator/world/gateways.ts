@@ -1,0 +1,201 @@
+// The real service, in the place of a process: it starts, takes calls, drains and dies.
+import { pino } from "pino";
+import { defaultIntervals } from "../../server/grpc/limits.js";
+import * as limits from "../../server/limits.js";
+import { type Call, Refusal } from "../../server/locks/types.js";
+import { Metrics } from "../../server/metrics.js";
+import { createService, type Service } from "../../server/service.js";
+import { type Life, noticeMs } from "../oracle/history.js";
+import type { GatewayFault } from "../plan.js";
+import { Commands } from "./commands.js";
+import type { Context } from "./context.js";
+import type { Deployment } from "./deployment.js";
+import { Network } from "./network.js";
+import { EventLoop, jitter } from "./scheduler.js";
+
+const silent = pino({ enabled: false });
+
+/** A call from its client's sending to its gateway's answer. */
+export class IncomingCall implements Call {
+  arrivedAt = 0;
+  deadline = Infinity;
+  ended: Call["ended"];
+  private listener: (() => void) | undefined;
+
+  constructor(
+    readonly timeoutMs: number,
+    readonly invoke: (service: Service, call: Call) => Promise<object>,
+    readonly answer: (result: object | Refusal) => void,
+  ) {}
+
+  onEnd(listener: () => void): void {
+    this.listener = listener;
+  }
+
+  end(why: "cancelled" | "draining"): void {
+    if (this.ended === why || this.ended === "cancelled") return;
+    this.ended = why;
+    this.listener?.();
+  }
+}
+
+export class Gateway {
+  readonly loop: EventLoop;
+  state: "starting" | "listening" | "draining" | "closing" | "gone" = "starting";
+  private readonly network: Network;
+  private readonly service: Service;
+  private readonly calls = new Set<IncomingCall>();
+
+  constructor(
+    private readonly context: Context,
+    deployment: Deployment,
+    readonly life: Life,
+  ) {
+    const { plan, scheduler, detail } = context;
+    this.loop = new EventLoop(scheduler, jitter(`${plan.seed}/${life.name}`));
+    this.network = new Network(context, deployment, new Commands(context, deployment), this.loop, life);
+    const config = {
+      redis: {
+        url: deployment.url,
+        keyPrefix: "fenceline",
+        minReplicas: plan.minReplicas,
+        waitForRedis: true,
+      },
+      maxLeases: limits.defaultMaxLeases,
+      maxWaiters: limits.defaultMaxWaiters,
+      maxRecoveryWaitMs: plan.maxRecoveryWaitMs,
+    };
+    const log = detail
+      ? pino(
+          { base: null, timestamp: false },
+          { write: (line) => detail(`${life.name} logs ${line.trim()}`) },
+        )
+      : silent;
+    const environment = { clock: this.loop, dial: this.network.dial, gatewayId: life.id };
+    this.service = createService(config, environment, new Metrics(), log);
+    this.service.open().then(() => {
+      if (this.state === "starting") this.state = "listening";
+      this.noteWhenReady();
+    }, context.crash);
+  }
+
+  /** `at` is when the call reaches the gateway's host. */
+  receive(call: IncomingCall, at: number): void {
+    this.calls.add(call);
+    this.loop.input(at, () => {
+      if (this.state !== "listening")
+        return this.answer(call, new Refusal("UNAVAILABLE", "the gateway is stopping"));
+      call.arrivedAt = this.loop.now();
+      call.deadline = call.arrivedAt + call.timeoutMs;
+      call.invoke(this.service, call).then(
+        (result) => this.answer(call, result),
+        (error) => (error instanceof Refusal ? this.answer(call, error) : this.context.crash(error)),
+      );
+    });
+  }
+
+  inject(fault: GatewayFault): void {
+    const { history, scheduler } = this.context;
+    const { life, network } = this;
+    switch (fault.do) {
+      case "kill":
+        history.died(life);
+        this.end();
+        break;
+      case "drain":
+        this.loop.input(scheduler.now(), () => this.drain());
+        break;
+      case "pause":
+        this.loop.pause(fault.ms);
+        history.trouble(life, fault.ms, noticeMs.prompt);
+        break;
+      case "break":
+        network.break(fault.connection);
+        history.trouble(life, 0, noticeMs.prompt);
+        break;
+      case "slow":
+        network.slowDown(fault.ms, fault.latencyMs);
+        history.trouble(life, fault.ms + 2 * fault.latencyMs, noticeMs.cut);
+        break;
+      case "cut":
+        network.cut(fault);
+        history.trouble(life, fault.ms, noticeMs.cut);
+    }
+  }
+
+  private noteWhenReady(): void {
+    if (!this.service.ready()) this.loop.after(20, () => this.noteWhenReady());
+    else {
+      this.life.readyAt = this.context.scheduler.now();
+      this.context.tell(`${this.life.name} is ready`);
+    }
+  }
+
+  private answer(call: IncomingCall, result: object): void {
+    if (this.calls.delete(call)) call.answer(result);
+    if (this.state === "draining" && this.calls.size === 0) this.close();
+  }
+
+  private drain(): void {
+    if (this.state !== "starting" && this.state !== "listening") return;
+    this.state = "draining";
+    this.life.drainedAt = this.context.scheduler.now();
+    for (const call of this.calls) call.end("draining");
+    if (this.calls.size === 0) this.close();
+    this.loop.after(defaultIntervals.drainMs, () => {
+      for (const call of this.calls) call.end("cancelled");
+      if (this.state === "draining") this.close();
+    });
+  }
+
+  private close(): void {
+    this.state = "closing";
+    this.service.close().then(() => {
+      this.context.history.closed(this.life);
+      this.context.tell(`${this.life.name} has stopped`);
+      this.end();
+    }, this.context.crash);
+  }
+
+  private end(): void {
+    this.state = "gone";
+    this.loop.dead = true;
+    this.network.break(undefined);
+    for (const call of this.calls) this.answer(call, new Refusal("UNAVAILABLE", "the gateway is gone"));
+  }
+}
+
+/** A slot is a place for one gateway after another, as in a deployment. */
+export class Gateways {
+  private readonly all: Gateway[] = [];
+
+  constructor(
+    private readonly context: Context,
+    private readonly deployment: Deployment,
+  ) {}
+
+  /** The one in this slot or, as a load balancer would choose, another. */
+  listening(slot: number): Gateway | undefined {
+    const listening = this.all.filter(({ state }) => state === "listening");
+    return listening.find(({ life }) => life.slot === slot) ?? listening[slot % listening.length];
+  }
+
+  get anyStopping(): boolean {
+    return this.all.some(({ state }) => state === "draining" || state === "closing");
+  }
+
+  /** Returns the gateway that it struck, if any. If a slot has two, a fault strikes the older. */
+  inject(fault: GatewayFault): Gateway | undefined {
+    if (fault.do === "start") {
+      this.deployment.forgetNames(fault.slot);
+      this.all.push(new Gateway(this.context, this.deployment, this.context.history.started(fault.slot)));
+      return this.all.at(-1);
+    }
+    const gateway = this.all.find(
+      ({ life, state }) =>
+        life.slot === fault.slot && state !== "gone" && (fault.do !== "drain" || life.drainedAt === Infinity),
+    );
+    gateway?.inject(fault);
+    return gateway;
+  }
+}
