@@ -83,7 +83,7 @@ class Http1Connection extends Connection {
       this.progress();
     }
     const isLate = this.call
-      ? this.answersHeartbeats && !heard
+      ? this.answersHeartbeats
       : heard || this.retiring || this.socket.writableLength > 0;
     if (isLate && ++this.missedProbes > missedKeepalives) this.destroy();
   }
