@@ -52,6 +52,14 @@ final class Lease
         return $lease;
     }
 
+    /** @internal Use LockClient. */
+    public static function resume(LeaseCalls $calls, int $fencingToken): self
+    {
+        $lease = new self($calls, new Terms($calls->name, Limits::MIN_TTL_MS));
+        $lease->load($fencingToken);
+        return $lease;
+    }
+
     /** @internal A lease that was granted elsewhere. */
     public static function adopt(LeaseCalls $calls, Terms $terms, Grant $grant): self
     {
@@ -136,10 +144,29 @@ final class Lease
         return $this->heldToTheEnd;
     }
 
-    /** Lets it outlive the script, until its time is up. */
-    public function detach(): void
+    /**
+     * Asks what the lease is now, if another process may have renewed, swapped or released it.
+     *
+     * @throws LeaseLostException
+     */
+    public function reload(): void
     {
-        Shutdown::forget($this);
+        if ($this->heldToTheEnd !== null || $this->pid !== getmypid()) {
+            throw $this->lost('has ended');
+        }
+        try {
+            $this->settleSwap();
+            $this->load($this->fencingToken());
+        } catch (LeaseLostException $loss) {
+            $this->safeUntilMs = -INF;
+            throw $loss;
+        }
+    }
+
+    /** Lets it outlive the script, until its time is up. With $unlessFatal, a fatal error still releases it. */
+    public function detach(bool $unlessFatal = false): void
+    {
+        $unlessFatal ? Shutdown::watch($this, onlyIfFatal: true) : Shutdown::forget($this);
     }
 
     /**
@@ -190,6 +217,19 @@ final class Lease
     {
         $this->fencingToken = $grant->fencingToken;
         $this->safeUntilMs = $grant->safeUntilMs;
+    }
+
+    /** Only a renewal proves that it holds, and the shortest one changes next to nothing. */
+    private function load(int $lowestFencingToken): void
+    {
+        do {
+            $grant = $this->calls->renew(Limits::MIN_TTL_MS, static fn (int $token) => $token >= $lowestFencingToken);
+            $terms = $grant->fencingToken === $this->fencingToken
+                ? $this->terms
+                : Terms::of($this->calls->inspect()->getLock(), $grant);
+        } while ($terms === null); // It was swapped or released between the two calls.
+        $this->terms = $terms;
+        $this->accept($grant);
     }
 
     private function whileHeld(\Closure $call): void

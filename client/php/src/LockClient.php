@@ -73,6 +73,8 @@ final class LockClient
      * @param ?int $maxHolders Makes it a semaphore of this size.
      * @param int $maxWaiters Gives up at once where this many already wait. Zero: no limit.
      * @param ?string $owner Shown to whoever asks who holds the lock. Default: "host:pid".
+     * @param ?string $leaseToken Choose it if another process is to use the lease: 16 to 128 bytes of secret text.
+     *     It must be new for each call, since a call with a holder's lease token gets that holder's lease.
      * @throws LockBusyException The lock was still taken when the wait ended.
      */
     public function acquire(
@@ -83,9 +85,10 @@ final class LockClient
         ?int $maxHolders = null,
         int $maxWaiters = 0,
         ?string $owner = null,
+        #[\SensitiveParameter] ?string $leaseToken = null,
     ): Lease {
         $terms = new Terms($name, $ttlMs, $mode, $maxHolders, $maxWaiters, $owner);
-        return Lease::acquire($this->leaseCalls($name), $terms, $waitMs);
+        return Lease::acquire($this->leaseCalls($name, $leaseToken), $terms, $waitMs);
     }
 
     /** As acquire(), but gives null where the lock is taken, and does not wait unless told to. */
@@ -103,6 +106,29 @@ final class LockClient
         } catch (LockBusyException) {
             return null;
         }
+    }
+
+    /**
+     * Returns the lease that another process acquired with this lease token. It outlives the script.
+     *
+     * @param int $fencingToken The lease's, when it was last seen.
+     * @throws LeaseLostException
+     */
+    public function resume(string $name, #[\SensitiveParameter] string $leaseToken, int $fencingToken): Lease
+    {
+        return Lease::resume($this->leaseCalls($name, $leaseToken), $fencingToken);
+    }
+
+    /** Asks whether this lease token holds the lock. */
+    public function holds(string $name, #[\SensitiveParameter] string $leaseToken): bool
+    {
+        return $this->leaseCalls($name, $leaseToken)->inspect()->getHeldByToken();
+    }
+
+    /** Ends this lease token's lease. Returns false if it had none. */
+    public function release(string $name, #[\SensitiveParameter] string $leaseToken): bool
+    {
+        return $this->leaseCalls($name, $leaseToken)->release();
     }
 
     /** Who holds a lock, and how many wait. */
@@ -145,9 +171,13 @@ final class LockClient
     }
 
     /** @internal For the framework adapters. Default: a new lease token. */
-    public function leaseCalls(string $name, ?\SensitiveParameterValue $leaseToken = null): LeaseCalls
-    {
-        $leaseToken ??= new \SensitiveParameterValue(bin2hex(random_bytes(16)));
+    public function leaseCalls(
+        string $name,
+        #[\SensitiveParameter] \SensitiveParameterValue|string|null $leaseToken = null,
+    ): LeaseCalls {
+        if (!$leaseToken instanceof \SensitiveParameterValue) {
+            $leaseToken = new \SensitiveParameterValue($leaseToken ?? bin2hex(random_bytes(16)));
+        }
         return new LeaseCalls($this->channel, Limits::name($name), $leaseToken);
     }
 }

@@ -13,6 +13,25 @@ use Fenceline\Tests\Support\GatewayCase;
 
 final class LeaseTest extends GatewayCase
 {
+    public function testAnotherProcessUsesALeaseByItsToken(): void
+    {
+        $lease = $this->locks->acquire($this->name, maxHolders: 3, owner: 'me', leaseToken: $token = "$this->name!");
+        $this->script(sprintf(
+            '$locks->resume($name, "$name!", %d)->swap(ttlMs: 600_000);',
+            $before = $lease->fencingToken(),
+        ))->output();
+        $lease->reload();
+        [$holder] = $this->holders();
+        $this->assertSame([3, 'me'], [$holder->getMaxHolders(), $holder->getOwner()]);
+        $this->assertSame([true, true], [$lease->fencingToken() > $before, $lease->remainingMs() > 500_000]);
+
+        $calls = [$this->locks->holds(...), $this->locks->release(...)];
+        $answers = array_map(fn (callable $call) => $call($this->name, $token), [...$calls, ...$calls]);
+        $this->assertSame([true, true, false, false], $answers);
+        $this->thrown($lease->reload(...), LeaseLostException::class);
+        $this->assertSame(0, $lease->remainingMs());
+    }
+
     public function testItsTimeIsUpBeforeAnybodyElseIsGrantedEvenWhereTheGrantCameLate(): void
     {
         $proxy = $this->proxy();

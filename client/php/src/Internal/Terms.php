@@ -6,6 +6,7 @@ namespace Fenceline\Internal;
 
 use Fenceline\Exception\LockException;
 use Fenceline\Mode;
+use Fenceline\V1;
 
 /** @internal The lease that a caller asks for, checked. */
 final class Terms
@@ -28,6 +29,22 @@ final class Terms
             throw LockException::invalid('maxHolders makes a semaphore, which cannot also be Mode::Shared');
         }
         $this->owner = Limits::text('owner', $owner ?? self::thisProcess(), 0, Limits::MAX_NOTE_BYTES);
+    }
+
+    /** Those of a grant's lease, or null if the lock has no such lease. */
+    public static function of(V1\LockInfo $lock, Grant $grant): ?self
+    {
+        $holders = $lock->getHolders();
+        $own = array_filter($holders, static fn ($holder) => $holder->getFencingToken() === $grant->fencingToken);
+        // The list is cut at 1,000. A holder that isn't in it is of the same kind as those that are.
+        $like = reset($own) ?: (count($holders) < $lock->getHolderCount() ? $holders[0] : null);
+        return $like === null ? null : new self(
+            $lock->getName(),
+            min(max($grant->ttlMs, Limits::MIN_TTL_MS), Limits::MAX_TTL_MS),
+            $like->getMode() === V1\Mode::MODE_SHARED ? Mode::Shared : Mode::Exclusive,
+            $like->getMode() === V1\Mode::MODE_SEMAPHORE ? $like->getMaxHolders() : null,
+            owner: $own === [] ? null : $like->getOwner(),
+        );
     }
 
     public static function thisProcess(): string
