@@ -3,6 +3,8 @@
     <testsuites>
         <testsuite name="client">
             <directory>tests</directory>
+            <!-- These need newer frameworks and PHPUnit. See .ci/steps/60-php.sh. -->
+            <exclude>tests/Applications</exclude>
         </testsuite>
     </testsuites>
     <php>

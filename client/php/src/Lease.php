@@ -60,14 +60,6 @@ final class Lease
         return $lease;
     }
 
-    /** @internal A lease that was granted elsewhere. */
-    public static function adopt(LeaseCalls $calls, Terms $terms, Grant $grant): self
-    {
-        $lease = new self($calls, $terms);
-        $lease->accept($grant);
-        return $lease;
-    }
-
     public function name(): string
     {
         return $this->terms->name;

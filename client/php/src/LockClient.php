@@ -170,14 +170,9 @@ final class LockClient
         ])['released'];
     }
 
-    /** @internal For the framework adapters. Default: a new lease token. */
-    public function leaseCalls(
-        string $name,
-        #[\SensitiveParameter] \SensitiveParameterValue|string|null $leaseToken = null,
-    ): LeaseCalls {
-        if (!$leaseToken instanceof \SensitiveParameterValue) {
-            $leaseToken = new \SensitiveParameterValue($leaseToken ?? bin2hex(random_bytes(16)));
-        }
+    private function leaseCalls(string $name, #[\SensitiveParameter] ?string $leaseToken): LeaseCalls
+    {
+        $leaseToken = new \SensitiveParameterValue($leaseToken ?? bin2hex(random_bytes(16)));
         return new LeaseCalls($this->channel, Limits::name($name), $leaseToken);
     }
 }

@@ -8,10 +8,9 @@ if (is_file(__DIR__ . '/../vendor/autoload.php')) {
     // Debian's packages, from the include path.
     require_once __DIR__ . '/../autoload.php';
     require_once 'Illuminate/autoload.php';
-    require_once 'Symfony/Bundle/FrameworkBundle/autoload.php';
     require_once 'Symfony/Component/Lock/autoload.php';
     require_once 'Symfony/Component/Process/autoload.php';
-    require_once 'Symfony/Component/Yaml/autoload.php';
+    require_once 'Symfony/Component/Semaphore/autoload.php';
 }
 
 spl_autoload_register(static function (string $class): void {

@@ -43,13 +43,4 @@ final class Limits
     {
         return self::range('ttlMs', $ttlMs, self::MIN_TTL_MS, self::MAX_TTL_MS);
     }
-
-    /** A framework's lifetime in seconds. One below the shortest lease is lengthened, which is safe. */
-    public static function ttlMsOfSeconds(float $seconds): int
-    {
-        if (!($seconds > 0 && $seconds * 1000 <= self::MAX_TTL_MS)) {
-            throw LockException::invalid("a lease lasts more than 0 s and at most 1,000 years, not $seconds s");
-        }
-        return max(self::MIN_TTL_MS, (int) ceil($seconds * 1000));
-    }
 }

@@ -4,11 +4,11 @@ declare(strict_types=1);
 
 namespace Fenceline\Laravel;
 
+use Fenceline\Exception\LeaseLostException;
 use Fenceline\Exception\LockBusyException;
-use Fenceline\Internal\Clock;
-use Fenceline\Internal\LeaseCalls;
-use Fenceline\Internal\Limits;
-use Fenceline\Internal\Terms;
+use Fenceline\Exception\LockException;
+use Fenceline\Internal\Adapted;
+use Fenceline\Internal\PortableLease;
 use Fenceline\Lease;
 use Fenceline\LockClient;
 use Illuminate\Cache\Lock;
@@ -17,26 +17,28 @@ use Illuminate\Contracts\Cache\LockTimeoutException;
 /**
  * A Laravel cache lock.
  *
- * An owner string cannot be the lease token: it may be short, and two locks may share it. Each
- * acquisition makes a salt and shows it in the lease's owner. The lease token is a keyed hash of
- * that salt, so it is new each time, yet whoever has the owner string can work it out.
+ * An owner string cannot be the lease token: two locks may share it, and the gateway would tell both
+ * that they hold the lock. So each acquisition makes a salt, and its lease token is a keyed hash of the
+ * owner string and that salt. The lease shows "HOST:PID SEALED_TOKEN laravel:SALT" as its owner. From
+ * that, the lease token can be worked out with the owner string, or with the application's Seal.
  */
 final class FencelineLock extends Lock
 {
-    private readonly int $ttlMs;
-    private ?Lease $lease = null;
-    /** Which process acquired it last. */
-    private ?int $pid = null;
+    private const SHOWN_OWNER = '/(?<sealed>\S+) laravel:(?<salt>[0-9a-f]{32})$/D';
 
-    /** @param int|float $seconds Zero is Laravel's "for ever", which is the longest lease: 14 days. */
+    /** The lease that this object last acquired or refreshed. It never acts on a later holder's. */
+    private ?PortableLease $own = null;
+    private bool $releasedInTime = false;
+
+    /** @param int|float $seconds Zero means for ever. */
     public function __construct(
         private readonly LockClient $client,
         string $name,
         int|float $seconds = 0,
         #[\SensitiveParameter] ?string $owner = null,
+        private readonly Seal $seal = new Seal(),
     ) {
-        parent::__construct(Limits::name($name), $seconds, $owner ?? bin2hex(random_bytes(16)));
-        $this->ttlMs = $seconds <= 0 ? Limits::MAX_TTL_MS : Limits::ttlMsOfSeconds($seconds);
+        parent::__construct(Adapted::name($name), $seconds, $owner);
     }
 
     public function acquire(): bool
@@ -44,121 +46,162 @@ final class FencelineLock extends Lock
         return $this->get();
     }
 
-    /** With a callback, throws LeaseLostException where that outlived the lock. */
+    /** @throws LeaseLostException The callback outlived the lock. */
     public function get($callback = null): mixed
     {
-        $lease = $this->take(0);
-        return $lease === null ? false : $this->use($lease, $callback);
+        return $this->take(0) ? $this->use($callback) : false;
     }
 
     /** Waits in the lock's queue. */
     public function block($seconds, $callback = null): mixed
     {
-        $giveUpAtMs = Clock::nowMs() + $seconds * 1000;
+        $giveUpAtMs = hrtime(true) / 1e6 + $seconds * 1000;
         do {
-            $lease = $this->take(Clock::msUntil(min($giveUpAtMs, Clock::nowMs() + Limits::MAX_WAIT_MS)));
-        } while ($lease === null && Clock::msUntil($giveUpAtMs) > 0);
-        return $this->use($lease ?? throw new LockTimeoutException("'$this->name' is still taken"), $callback);
+            $leftMs = max(0, $giveUpAtMs - hrtime(true) / 1e6);
+            if ($this->take((int) min(ceil($leftMs), Adapted::MAX_WAIT_MS))) {
+                return $this->use($callback);
+            }
+        } while ($leftMs > Adapted::MAX_WAIT_MS);
+        throw new LockTimeoutException("'$this->name' is still taken");
+    }
+
+    /** Sets the time that is left, longer or shorter. A restored lock's default is for ever. */
+    public function refresh($seconds = null): bool
+    {
+        $lease = $this->own ?? $this->leaseOf($this->owner);
+        try {
+            $lease?->expireIn(self::ttlMs((float) ($seconds ?? $this->seconds)));
+        } catch (LeaseLostException) {
+            return false;
+        }
+        $this->own = $lease;
+        return $lease !== null;
     }
 
     public function release(): bool
     {
-        if ($this->isInherited()) {
-            return false;
-        }
-        if ($this->lease === null) {
-            return $this->callsOf($this->owner)?->release() ?? false;
-        }
-        $held = $this->lease->release();
-        $this->lease = null;
-        return $held;
+        $released = ($this->own ?? $this->leaseOf($this->owner))?->release() ?? false;
+        $this->releasedInTime = $this->releasedInTime || $released;
+        return $released;
     }
 
-    /** Ends anybody's hold at once. Unless it is this object's own, the bearer token must allow that. */
+    /** Ends any hold at once. For one that isn't this application's, the bearer token needs permission. */
     public function forceRelease(): void
     {
-        if ($this->lease?->remainingMs() > 0 && $this->release()) {
+        if ($this->own !== null && $this->release()) {
             return;
         }
         foreach ($this->client->inspect($this->name)->getHolders() as $holder) {
-            $this->client->forceRelease($this->name, (int) $holder->getFencingToken(), true, 'Laravel forceRelease()');
+            if (!$this->releaseIfSealed($holder->getOwner())) {
+                $this->client->forceRelease($this->name, $holder->getFencingToken(), true, 'Laravel forceRelease()');
+            }
         }
     }
 
-    /** The lease that this object acquired, for its fencing token, remaining time and renewal. */
+    /** @internal Ends the lease that shows this owner. Returns false if it isn't this application's. */
+    public function releaseIfSealed(string $shownOwner): bool
+    {
+        $isLaravel = preg_match(self::SHOWN_OWNER, $shownOwner, $shown) === 1;
+        $leaseToken = $isLaravel ? $this->seal->open($shown['sealed'], $shown['salt']) : null;
+        if ($leaseToken !== null) {
+            $this->client->release($this->name, $leaseToken);
+        }
+        return $leaseToken !== null;
+    }
+
+    /** The lease that this object acquired or refreshed, for its fencing token and remaining time. */
     public function lease(): ?Lease
     {
-        return $this->lease;
+        return $this->own?->lastSeen();
     }
 
     public function isOwnedByCurrentProcess(): bool
     {
-        return !$this->isInherited() && $this->isOwnedBy($this->owner);
+        return $this->own?->isHeld() ?? $this->isOwnedBy($this->owner);
     }
 
     public function isOwnedBy(#[\SensitiveParameter] $owner): bool
     {
-        return $this->callsOf((string) $owner)?->inspect()->getHeldByToken() ?? false;
+        return $owner === null ? $this->getCurrentOwner() === null : $this->leaseOf("$owner")?->isHeld() ?? false;
     }
 
     /** @return array<string, mixed> Without the owner string, which is as good as the lease token. */
     public function __debugInfo(): array
     {
-        return ['name' => $this->name, 'seconds' => $this->seconds, 'lease' => $this->lease];
+        return ['name' => $this->name, 'seconds' => $this->seconds, 'lease' => $this->lease()];
     }
 
-    /** Another's owner string cannot be known, so this gives the lease's owner in its place. */
+    /** An owner string is stored nowhere, so this returns what the lease shows in its place. */
     protected function getCurrentOwner(): ?string
     {
-        return $this->isOwnedBy($this->owner) ? $this->owner : $this->shownOwner();
+        return ($this->client->inspect($this->name)->getHolders()[0] ?? null)?->getOwner();
     }
 
-    private function take(int $waitMs): ?Lease
+    private function take(int $waitMs): bool
     {
         $salt = bin2hex(random_bytes(16));
-        $terms = new Terms($this->name, $this->ttlMs, owner: Terms::thisProcess() . " laravel:$salt");
+        $leaseToken = self::leaseToken($this->owner, $salt);
+        $sealed = $this->seal->close($leaseToken, $salt);
         try {
-            $this->lease = Lease::acquire($this->calls($this->owner, $salt), $terms, $waitMs);
+            $this->own = PortableLease::acquire(
+                $this->client,
+                $this->name,
+                self::ttlMs($this->seconds),
+                $waitMs,
+                owner: gethostname() . ':' . getmypid() . " $sealed laravel:$salt",
+                leaseToken: $leaseToken,
+            );
         } catch (LockBusyException) {
-            return null;
+            return false;
         }
-        $this->pid = (int) getmypid();
-        return $this->lease;
+        $this->own->pass();
+        $this->releasedInTime = false;
+        return true;
     }
 
-    private function use(Lease $lease, mixed $callback): mixed
+    private function use(mixed $callback): mixed
     {
         if (!is_callable($callback)) {
-            $lease->detach(); // Such a lock is often released by a later job.
+            $this->lease()->detach(); // Such a lock is often released by a later job.
             return true;
         }
         try {
-            return $lease->guard(static fn () => $callback());
+            $result = $callback();
         } finally {
-            $this->lease = $this->lease === $lease ? null : $this->lease;
+            $held = $this->releaseAfterCallback();
+        }
+        return $held ? $result : throw new LeaseLostException("the lease on '$this->name' ended before the work did");
+    }
+
+    /** Returns whether the lock held until now, or until the callback itself released it. */
+    private function releaseAfterCallback(): bool
+    {
+        $hadTimeLeft = $this->lease()?->remainingMs() > 0;
+        try {
+            return $this->release() || $this->releasedInTime;
+        } catch (LockException) {
+            return $hadTimeLeft; // The callback's own outcome matters more.
         }
     }
 
-    private function isInherited(): bool
+    /** The lease that holds the lock now, supposing that $owner acquired it. */
+    private function leaseOf(#[\SensitiveParameter] string $owner): ?PortableLease
     {
-        return $this->pid !== null && $this->pid !== getmypid();
+        $holder = $this->client->inspect($this->name)->getHolders()[0] ?? null;
+        if (preg_match(self::SHOWN_OWNER, $holder?->getOwner() ?? '', $shown) !== 1) {
+            return null;
+        }
+        $leaseToken = new \SensitiveParameterValue(self::leaseToken($owner, $shown['salt']));
+        return new PortableLease($this->client, $this->name, $leaseToken, $holder->getFencingToken());
     }
 
-    /** For the lease that holds the lock now, supposing that $owner acquired it. */
-    private function callsOf(#[\SensitiveParameter] string $owner): ?LeaseCalls
+    private static function leaseToken(#[\SensitiveParameter] string $owner, string $salt): string
     {
-        $found = preg_match('/ laravel:(\w+)$/', $this->shownOwner() ?? '', $match) === 1;
-        return $found ? $this->calls($owner, $match[1]) : null;
+        return hash_hmac('sha256', $owner, $salt);
     }
 
-    private function shownOwner(): ?string
+    private static function ttlMs(float $seconds): int
     {
-        $holders = $this->client->inspect($this->name)->getHolders();
-        return count($holders) === 0 ? null : $holders[0]->getOwner();
-    }
-
-    private function calls(#[\SensitiveParameter] string $owner, string $salt): LeaseCalls
-    {
-        return $this->client->leaseCalls($this->name, new \SensitiveParameterValue(hash_hmac('sha256', $owner, $salt)));
+        return $seconds > 0 ? Adapted::ttlMs($seconds) : LockClient::FOREVER;
     }
 }

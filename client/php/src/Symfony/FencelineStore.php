@@ -7,9 +7,8 @@ namespace Fenceline\Symfony;
 use Fenceline\Exception\LeaseLostException;
 use Fenceline\Exception\LockBusyException;
 use Fenceline\Exception\LockException;
-use Fenceline\Internal\Limits;
-use Fenceline\Internal\Terms;
-use Fenceline\Lease;
+use Fenceline\Internal\Adapted;
+use Fenceline\Internal\PortableLease;
 use Fenceline\LockClient;
 use Fenceline\Mode;
 use Symfony\Component\Lock\BlockingSharedLockStoreInterface;
@@ -18,47 +17,70 @@ use Symfony\Component\Lock\Exception\InvalidTtlException;
 use Symfony\Component\Lock\Exception\LockConflictedException;
 use Symfony\Component\Lock\Exception\LockStorageException;
 use Symfony\Component\Lock\Key;
+use Symfony\Component\Lock\Store\ExpiringStoreTrait;
 
-/** A store for Symfony's Lock component. A resource's name is the lock's name, unchanged. */
+/** A store for Symfony's Lock component. */
 final class FencelineStore implements BlockingStoreInterface, BlockingSharedLockStoreInterface
 {
+    use ExpiringStoreTrait;
+
     private const PROMOTE_PAUSE_MS = 50;
+    /** A lease that was given its TTL this recently isn't given it again. */
+    private const FRESH_MS = 100;
 
-    private readonly int $initialTtlMs;
+    /** @var \WeakMap<Key, float> When a key's lease ends, from when it is saved until Symfony sets its TTL. */
+    private readonly \WeakMap $justSaved;
 
-    /** @param float $initialTtl Seconds that a lock lasts until Symfony sets its own TTL, or where it has none. */
-    public function __construct(private readonly LockClient $client = new LockClient(), float $initialTtl = 300.0)
-    {
-        $this->initialTtlMs = self::ttlMs($initialTtl);
+    /**
+     * @param float $initialTtl Seconds that a lock lasts until Symfony sets its own TTL, or if it has none.
+     * @param string $prefix Put before each resource's name.
+     */
+    public function __construct(
+        private readonly LockClient $client = new LockClient(),
+        private readonly float $initialTtl = 300.0,
+        private readonly string $prefix = '',
+    ) {
+        if (!($initialTtl > 0)) {
+            throw new InvalidTtlException("initialTtl must be above 0 seconds, not $initialTtl");
+        }
+        $this->justSaved = new \WeakMap();
     }
 
     public function save(Key $key): void
     {
-        $this->translated(fn () => $this->take($key, Mode::Exclusive, 0));
+        $this->change($key, fn () => $this->take($key, Mode::Exclusive, 0));
     }
 
     public function saveRead(Key $key): void
     {
-        $this->translated(fn () => $this->take($key, Mode::Shared, 0));
+        $this->change($key, fn () => $this->take($key, Mode::Shared, 0));
     }
 
     public function waitAndSave(Key $key): void
     {
-        $this->translated(fn () => $this->waitAndTake($key, Mode::Exclusive));
+        $this->change($key, fn () => $this->waitAndTake($key, Mode::Exclusive));
     }
 
     public function waitAndSaveRead(Key $key): void
     {
-        $this->translated(fn () => $this->waitAndTake($key, Mode::Shared));
+        $this->change($key, fn () => $this->waitAndTake($key, Mode::Shared));
     }
 
     public function putOffExpiration(Key $key, float $ttl): void
     {
-        $ttlMs = self::ttlMs($ttl);
-        $this->translated(fn () => $this->change($key, function (Lease $lease) use ($ttlMs): void {
-            // A renewal never shortens a lease, and Symfony's TTL is often below the initial one.
-            $ttlMs < $lease->remainingMs() ? $lease->swap(ttlMs: $ttlMs) : $lease->renew($ttlMs);
-        }));
+        // The key expires when Symfony asked, even if that is before the shortest lease does.
+        $key->reduceLifetime($ttl >= 0.001 ? $ttl : 0);
+        $this->checkNotExpired($key);
+        $ttlMs = Adapted::ttlMs($ttl);
+        $hasThatTtl = abs(hrtime(true) / 1e6 + $ttlMs - ($this->justSaved[$key] ?? -INF)) < self::FRESH_MS;
+        unset($this->justSaved[$key]);
+        $this->change($key, function () use ($key, $ttlMs, $hasThatTtl): void {
+            $lease = $this->requiredLease($key);
+            if (!$hasThatTtl) {
+                $lease->expireIn($ttlMs);
+            }
+        });
+        $this->checkNotExpired($key);
     }
 
     public function delete(Key $key): void
@@ -68,85 +90,82 @@ final class FencelineStore implements BlockingStoreInterface, BlockingSharedLock
 
     public function exists(Key $key): bool
     {
-        return $this->translated(fn () => $this->state($key)?->holds($this->client, (string) $key) ?? false);
+        return $this->translated(fn () => $this->lease($key)?->isHeld() ?? false);
     }
 
     /** The fencing token of an acquired key. Promoting, demoting or shortening the lock raises it. */
     public function fencingToken(Key $key): int
     {
-        return $this->translated(fn () => $this->lease($key)->fencingToken());
+        return $this->translated(fn () => $this->requiredLease($key)->current()->fencingToken());
     }
 
     private function waitAndTake(Key $key, Mode $mode): void
     {
         while (true) {
             try {
-                $this->take($key, $mode, Limits::MAX_WAIT_MS);
+                $this->take($key, $mode, Adapted::MAX_WAIT_MS);
                 return;
             } catch (LockBusyException) {
                 // An hour has passed, or this is a reader being promoted. That cannot join the queue
                 // without giving up its read lock, and so letting a writer in between.
                 usleep(self::PROMOTE_PAUSE_MS * 1000);
-                $key->resetLifetime();
             }
         }
     }
 
     private function take(Key $key, Mode $mode, int $waitMs): void
     {
-        if ($this->state($key) !== null && $this->retake($key, $mode)) {
-            return;
-        }
-        $this->forget($key);
-        $terms = new Terms((string) $key, $this->initialTtlMs, $mode);
-        $key->setState(self::class, KeyState::acquire($this->client, $terms, $waitMs));
-        $key->resetLifetime();
-        $key->reduceLifetime($this->lease($key)->remainingMs() / 1000);
-    }
-
-    /** Renews, promotes or demotes the key's lease. False where that has ended. */
-    private function retake(Key $key, Mode $mode): bool
-    {
-        $ttlMs = $this->initialTtlMs;
+        // A very short lease could run out before Symfony has set its TTL.
+        $ttl = FencelineLockFactory::ttlOf($key);
+        $ttlMs = Adapted::ttlMs($ttl >= 1 ? $ttl : $this->initialTtl);
         try {
-            $this->change($key, static function (Lease $lease) use ($mode, $ttlMs): void {
-                $lease->mode() === $mode ? $lease->renew($ttlMs) : $lease->swap($mode, $ttlMs);
-            });
-            return true;
+            $this->requiredLease($key)->expireIn($ttlMs, $mode);
         } catch (LeaseLostException) {
-            return false;
+            $this->forget($key);
+            $lease = PortableLease::acquire($this->client, $this->name($key), $ttlMs, $waitMs, $mode);
+            $key->setState(self::class, KeyState::of($lease));
         }
+        $this->justSaved[$key] = hrtime(true) / 1e6 + $ttlMs;
     }
 
-    /** Symfony has cleared the key's lifetime, which reads as "for ever", so it is set on failure too. */
+    /** Symfony has cleared the key's lifetime, which reads as "for ever", so it is set after a failure too. */
     private function change(Key $key, \Closure $change): void
     {
-        $lease = null;
+        $hadLease = $this->lease($key) !== null;
         try {
-            $lease = $this->lease($key);
-            $change($lease);
+            $this->translated($change);
         } finally {
-            $key->reduceLifetime(($lease?->remainingMs() ?? 0) / 1000);
+            $lease = $this->lease($key);
+            if ($hadLease || $lease !== null) {
+                $key->reduceLifetime(($lease?->lastSeen()?->remainingMs() ?? 0) / 1000);
+            }
         }
     }
 
     private function forget(Key $key): void
     {
-        $this->state($key)?->release($this->client, (string) $key);
+        $this->lease($key)?->release();
         $key->removeState(self::class);
+        unset($this->justSaved[$key]);
     }
 
-    private function lease(Key $key): Lease
+    private function requiredLease(Key $key): PortableLease
     {
-        return $this->state($key)?->lease($this->client, (string) $key)
-            ?? throw new LeaseLostException("this key does not hold '$key'");
+        return $this->lease($key) ?? throw new LeaseLostException("this key does not hold '{$this->name($key)}'");
     }
 
-    /** To a forked child, its parent's key holds nothing. */
-    private function state(Key $key): ?KeyState
+    private function lease(Key $key): ?PortableLease
     {
-        $state = $key->hasState(self::class) ? $key->getState(self::class) : null;
-        return $state?->isInherited() ? null : $state;
+        if (!$key->hasState(self::class)) {
+            return null;
+        }
+        $key->setState(self::class, $state = KeyState::from($key->getState(self::class)));
+        return $state->open($this->client, $this->name($key));
+    }
+
+    private function name(Key $key): string
+    {
+        return Adapted::name($this->prefix . $key);
     }
 
     private function translated(\Closure $call): mixed
@@ -157,15 +176,6 @@ final class FencelineStore implements BlockingStoreInterface, BlockingSharedLock
             throw new LockConflictedException($failure->getMessage(), $failure->getCode(), $failure);
         } catch (LockException $failure) {
             throw new LockStorageException($failure->getMessage(), $failure->getCode(), $failure);
-        }
-    }
-
-    private static function ttlMs(float $seconds): int
-    {
-        try {
-            return Limits::ttlMsOfSeconds($seconds);
-        } catch (LockException $failure) {
-            throw new InvalidTtlException($failure->getMessage(), 0, $failure);
         }
     }
 }

@@ -4,100 +4,69 @@ declare(strict_types=1);
 
 namespace Fenceline\Symfony;
 
-use Fenceline\Exception\LeaseLostException;
-use Fenceline\Internal\LeaseCalls;
-use Fenceline\Internal\Limits;
-use Fenceline\Internal\Shutdown;
-use Fenceline\Internal\Terms;
-use Fenceline\Lease;
+use Fenceline\Internal\PortableLease;
 use Fenceline\LockClient;
-use Fenceline\Mode;
-use Fenceline\V1;
 
-/** @internal The lease of a Symfony key, in a form that can be serialized for another process. */
-final class KeyState
+/** @internal A lease inside a Symfony key. It can pass to another process by serialize(), or as JSON. */
+final class KeyState implements \JsonSerializable
 {
+    /** Null from when it arrives in a process until a store opens it. */
+    private ?PortableLease $lease = null;
+    private \SensitiveParameterValue $leaseToken;
+    private int $fencingToken;
     private int $pid;
-    private ?Lease $lease = null;
-    /** Once the key has been serialized, another process may release or swap the lease at any time. */
-    private bool $passed = false;
-    private int $lowestFencingToken = 0;
 
-    private function __construct(private \SensitiveParameterValue $leaseToken)
+    /** At an ordinary end Symfony's destructor decides, since a lock may be meant to outlive the script. */
+    public static function of(PortableLease $acquired): self
     {
-        $this->pid = (int) getmypid();
-    }
-
-    public static function acquire(LockClient $client, Terms $terms, int $waitMs): self
-    {
-        $calls = $client->leaseCalls($terms->name);
-        $state = new self($calls->leaseToken);
-        $state->lease = Lease::acquire($calls, $terms, $waitMs);
-        // At an ordinary end Symfony's destructor decides, since a lock may be meant to outlive the script.
-        Shutdown::watch($state->lease, onlyIfFatal: true);
+        $state = new self();
+        $state->lease = $acquired;
+        $state->pid = (int) getmypid();
+        $acquired->lastSeen()->detach(unlessFatal: true);
         return $state;
     }
 
-    public function isInherited(): bool
+    /** @param self|array{leaseToken: string, fencingToken: int|string} $state JSON turns it into an array. */
+    public static function from(#[\SensitiveParameter] self|array $state): self
     {
-        return $this->pid !== getmypid();
-    }
-
-    /** @throws LeaseLostException */
-    public function lease(LockClient $client, string $name): Lease
-    {
-        if ($this->passed || $this->lease === null) {
-            $this->lease = $this->resume($client->leaseCalls($name, $this->leaseToken));
+        if ($state instanceof self) {
+            return $state;
         }
-        return $this->lease;
+        $restored = new self();
+        $restored->__unserialize($state);
+        return $restored;
     }
 
-    public function holds(LockClient $client, string $name): bool
+    /** Returns null in a forked child: to it, its parent's key holds nothing. */
+    public function open(LockClient $client, string $name): ?PortableLease
     {
-        return ($this->passed || $this->lease?->remainingMs() > 0)
-            && $client->leaseCalls($name, $this->leaseToken)->inspect()->getHeldByToken();
-    }
-
-    public function release(LockClient $client, string $name): void
-    {
-        if ($this->lease === null) {
-            $client->leaseCalls($name, $this->leaseToken)->release();
-        } else {
-            $this->lease->release();
+        if ($this->pid !== getmypid()) {
+            return null;
         }
+        return $this->lease ??= new PortableLease($client, $name, $this->leaseToken, $this->fencingToken);
     }
 
     /** @return array{leaseToken: string, fencingToken: int} */
     public function __serialize(): array
     {
-        $this->passed = true;
-        $this->lease?->detach();
-        $fencingToken = $this->lease?->fencingToken() ?? $this->lowestFencingToken;
-        return ['leaseToken' => $this->leaseToken->getValue(), 'fencingToken' => $fencingToken];
+        $this->lease?->lastSeen()?->detach();
+        return [
+            'leaseToken' => ($this->lease?->pass() ?? $this->leaseToken)->getValue(),
+            'fencingToken' => $this->lease?->lastFencingToken() ?? $this->fencingToken,
+        ];
     }
 
-    /** @param array{leaseToken: string, fencingToken: int} $data */
+    /** @param array{leaseToken: string, fencingToken: int|string} $data */
     public function __unserialize(#[\SensitiveParameter] array $data): void
     {
         $this->pid = (int) getmypid();
-        $this->passed = true;
         $this->leaseToken = new \SensitiveParameterValue($data['leaseToken']);
-        $this->lowestFencingToken = $data['fencingToken'];
+        $this->fencingToken = (int) $data['fencingToken'];
     }
 
-    /** Asks what the lease is now. No other process's clock says how long it has left. */
-    private function resume(LeaseCalls $calls): Lease
+    /** @return array{leaseToken: string, fencingToken: int} */
+    public function jsonSerialize(): array
     {
-        $lowest = $this->lease?->fencingToken() ?? $this->lowestFencingToken;
-        $grant = $calls->renew(Limits::MIN_TTL_MS, static fn (int $fencingToken) => $fencingToken >= $lowest);
-        // Only a reader can be missing from the list, which is cut at 1,000.
-        $mode = Mode::Shared;
-        foreach ($calls->inspect()->getLock()?->getHolders() ?? [] as $holder) {
-            if ($holder->getFencingToken() === $grant->fencingToken && $holder->getMode() === V1\Mode::MODE_EXCLUSIVE) {
-                $mode = Mode::Exclusive;
-            }
-        }
-        $ttlMs = min(max($grant->ttlMs, Limits::MIN_TTL_MS), Limits::MAX_TTL_MS);
-        return Lease::adopt($calls, new Terms($calls->name, $ttlMs, $mode), $grant);
+        return $this->__serialize();
     }
 }

@@ -4,11 +4,11 @@ declare(strict_types=1);
 
 namespace Fenceline\Tests\Laravel;
 
-use Fenceline\Exception\LeaseLostException;
 use Fenceline\Status;
 use Fenceline\Tests\Support\GatewayCase;
 use Fenceline\Tests\Support\Testbed;
-use Illuminate\Contracts\Cache\LockTimeoutException;
+use Illuminate\Cache\ArrayStore;
+use Illuminate\Cache\FailoverStore;
 use Illuminate\Support\Facades\Cache;
 
 final class FencelineLockTest extends GatewayCase
@@ -32,18 +32,6 @@ final class FencelineLockTest extends GatewayCase
         $this->assertSame([], $this->holders());
     }
 
-    public function testACallbackThatOutlivesTheLockThrows(): void
-    {
-        $this->thrown(fn () => Cache::lock($this->name, 0.3)->get($this->untilFree(...)), LeaseLostException::class);
-    }
-
-    public function testBlockTimesOut(): void
-    {
-        Cache::lock($this->name, 60)->get();
-        $this->thrown(fn () => Cache::lock($this->name, 60)->block(0.2), LockTimeoutException::class);
-        $this->thrown(fn () => Cache::lock($this->name, 60)->block(0), LockTimeoutException::class);
-    }
-
     public function testLocksWithOneOwnerStringQueueSeparatelyAndNeverBothSucceed(): void
     {
         $lock = Cache::lock($this->name, 60, 'a');
@@ -59,45 +47,70 @@ final class FencelineLockTest extends GatewayCase
         $this->assertSame(['done', 'done'], [$waiters[0]->output(), $waiters[1]->output()]);
     }
 
-    /** @dataProvider owners */
-    public function testAnotherProcessRestoresALockByItsOwner(string $argument): void
+    public function testALockShowsEnoughForItsOwnerInAnyVersionToRestoreIt(): void
     {
-        $code = "(\$lock = Cache::lock(\$name, 60, $argument))->get(); echo \$lock->owner();";
-        $owner = $this->laravel($code)->output();
-        $stranger = Cache::restoreLock($this->name, "not $owner");
-        $this->assertSame([false, false], [$stranger->isOwnedByCurrentProcess(), $stranger->release()]);
-        $this->assertCount(1, $this->holders());
-        $restored = Cache::restoreLock($this->name, $owner);
-        $this->assertSame([true, true], [$restored->isOwnedByCurrentProcess(), $restored->release()]);
-        $this->assertSame([], $this->holders());
+        $salt = str_repeat('0f', 16);
+        $this->locks->acquire($this->name, owner: "web:1 laravel:$salt", leaseToken: hash_hmac('sha256', '7', $salt));
+        $this->assertTrue(Cache::restoreLock($this->name, 7)->release());
+
+        Cache::lock($this->name, 60, '7')->get();
+        $this->assertSame(1, preg_match('/ laravel:(\w+)$/', $this->holders()[0]->getOwner(), $shown));
+        $this->assertTrue($this->locks->holds($this->name, hash_hmac('sha256', '7', $shown[1])));
     }
 
-    public static function owners(): array
+    public function testARevokedLockIsNotRefreshed(): void
     {
-        return ['made up' => ['null'], 'short' => ['"7"'], 'a number' => ['7']];
+        ($lock = Cache::lock($this->name, 60))->get();
+        $this->locks->forceRelease($this->name, $lock->lease()->fencingToken());
+        $this->assertSame([false, false], [$lock->refresh(), $lock->isOwnedByCurrentProcess()]);
     }
 
-    public function testForceReleaseEndsAnybodysHoldAtOnce(): void
+    public function testForceReleaseEndsAnybodysHoldIfTheGatewayAllowsIt(): void
     {
-        Cache::lock($this->name)->forceRelease();
         $this->locks->acquire($this->name);
         Cache::lock($this->name)->forceRelease();
         $this->assertTrue(Cache::lock($this->name, 5)->get());
     }
 
-    public function testForEverIsTheLongestLeaseAndALongerTimeIsRefused(): void
+    public function testWithAnOrdinaryTokenAnApplicationFreesOnlyItsOwnLocks(): void
     {
-        Cache::lock($this->name)->get();
-        $this->assertEqualsWithDelta(14 * 86_400_000, $this->holders()[0]->getRemainingMs(), 60_000);
-        $this->assertSame(Status::InvalidArgument, $this->thrown(fn () => Cache::lock('a', 15 * 86_400))->status);
+        $gateway = $this->anotherGateway(['env' => ['FENCELINE_AUTH_TOKEN' => $token = str_repeat('t', 32)]]);
+        $boot = fn (array $settings) => Shop::boot(['address' => $gateway->address, 'token' => $token], $settings);
+        $own = ['app.key' => 'secret', 'cache.prefix' => 'shop:'];
+        $boot($own);
+        Cache::lock($this->name, 60)->get();
+        $this->locks->acquire("$this->name:other", owner: "web:1 AAAA laravel:" . str_repeat('0f', 16));
+        $denied = function (string $name): void {
+            Cache::getStore()->flushLocks();
+            $this->assertSame(Status::PermissionDenied, $this->thrown(Cache::lock($name)->forceRelease(...))->status);
+        };
+        foreach ([['app.key' => 'another'], ['app.key' => null], ['cache.prefix' => 'blog:']] as $difference) {
+            $boot([...$own, ...$difference]);
+            $denied($this->name);
+        }
+        $boot($own);
+        $denied("$this->name:other");
+        $this->assertSame([], $this->holders());
     }
 
-    public function testAUniqueJobRunsOnceAtATime(): void
+    public function testOnlyTheNamesThatLaravelMakesGetTheCachesPrefix(): void
     {
-        UniqueJob::dispatch();
-        $this->assertSame(1, UniqueJob::$runs);
-        UniqueJob::dispatch();
-        $this->assertSame(2, UniqueJob::$runs);
+        $nameOf = function (string $name, array $store, array $settings): string {
+            Shop::boot(['address' => self::$address, ...$store], $settings);
+            return ($lock = Cache::lock($name, 60))->get(fn () => $lock->lease()->name());
+        };
+        $shop = ['cache.prefix' => 'shop:'];
+        foreach (['stock:7', 'session:7', 'framework/mine', 'my laravel_unique_job:'] as $name) {
+            $this->assertSame($name, $nameOf($name, [], $shop));
+        }
+        $made = ['laravel-queue-overlap:7', 'session:' . str_repeat('s', 40), 'illuminate:cache:flexible:lock:7'];
+        foreach ([...$made, $job = 'laravel_unique_job:7'] as $name) {
+            $this->assertSame("shop:$name", $nameOf($name, [], $shop));
+        }
+        $this->assertSame("eu:shop:$job", $nameOf($job, ['lock_prefix' => 'eu:'], $shop));
+        $this->assertSame($job, $nameOf($job, ['framework_prefix' => ''], $shop));
+        $this->assertSame("db:$job", $nameOf($job, [], ['database.redis.options.prefix' => 'db:']));
+        $this->assertSame('caf#' . hash('sha256', "caf\xe9"), $nameOf("caf\xe9", [], $shop));
     }
 
     public function testAForkedChildDoesNotFreeItsParentsLock(): void
@@ -108,7 +121,7 @@ final class FencelineLockTest extends GatewayCase
         $this->assertSame('[false,false]true', $output);
     }
 
-    public function testCachedValuesStayInTheWrappedStore(): void
+    public function testCachedValuesStayWhereTheyWere(): void
     {
         Cache::put('stock', 1, 60);
         $this->assertSame([false, true], [Cache::add('stock', 5, 60), Cache::add('sold', 0, 60)]);
@@ -116,6 +129,20 @@ final class FencelineLockTest extends GatewayCase
         Cache::tags('sale')->put('price', 9, 60);
         $this->assertSame(['stock' => 2, 'sold' => 0], Cache::store('array')->many(['stock', 'sold']));
         $this->assertSame(9, Cache::store('array')->tags('sale')->get('price'));
+    }
+
+    public function testTheStoreIsOfTheSameClassAsTheOneThatHasTheValues(): void
+    {
+        $drivers = ['file', 'database', 'apc', 'null', ...class_exists(FailoverStore::class) ? ['failover'] : []];
+        foreach ($drivers as $driver) {
+            Shop::boot(['address' => self::$address, 'values' => 'other'], [
+                'cache.stores.other' => ['driver' => $driver, 'path' => '', 'table' => '', 'stores' => ['array']],
+                'database.default' => 'memory',
+                'database.connections.memory' => ['driver' => 'sqlite', 'database' => ':memory:'],
+            ]);
+            $this->assertInstanceOf(Cache::store('other')->getStore()::class, Cache::getStore());
+            $this->assertCount(1, Cache::lock($this->name, 60)->get($this->holders(...)));
+        }
     }
 
     public function testTheStoresSettingsReachTheClient(): void
@@ -127,16 +154,19 @@ final class FencelineLockTest extends GatewayCase
         ]);
         $settings = ['address' => $gateway->address, 'token' => $token, 'tls' => ['caFile' => $caFile]];
         Shop::boot([...$settings, 'lock_prefix' => 'test:']);
-        ($lock = Cache::lock($short = substr($this->name, strlen('test:')), 60))->get();
-        $this->assertSame(Status::PermissionDenied, $this->thrown(Cache::lock($short)->forceRelease(...))->status);
+        Cache::lock($short = substr($this->name, strlen('test:')), 60)->get();
         $this->assertCount(1, $this->holders());
-        $lock->forceRelease();
+        Cache::lock($short)->forceRelease(); // With no APP_KEY, the bearer token is the application's secret.
         $this->assertSame([], $this->holders());
     }
 
-    public function testAStoreThatWrapsItselfIsRefused(): void
+    public function testValuesMustNameOneOfLaravelsOwnStores(): void
     {
         Shop::boot(['values' => 'fenceline']);
+        $this->assertStringContainsString("'values'", $this->thrown(fn () => Cache::lock('a'))->getMessage());
+        Shop::boot(['values' => 'custom'], ['cache.stores.custom.driver' => 'custom']);
+        Cache::extend('custom', fn () => Cache::repository(new class extends ArrayStore {
+        }));
         $this->assertStringContainsString("'values'", $this->thrown(fn () => Cache::lock('a'))->getMessage());
     }
 

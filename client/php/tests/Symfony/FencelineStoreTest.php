@@ -5,12 +5,13 @@ declare(strict_types=1);
 namespace Fenceline\Tests\Symfony;
 
 use Fenceline\LockClient;
+use Fenceline\Symfony\FencelineLockFactory;
 use Fenceline\Symfony\FencelineStore;
 use Fenceline\Tests\Support\GatewayCase;
 use Fenceline\Tests\Support\Testbed;
-use Symfony\Component\Lock\Exception\InvalidTtlException;
 use Symfony\Component\Lock\Exception\LockAcquiringException;
 use Symfony\Component\Lock\Exception\LockConflictedException;
+use Symfony\Component\Lock\Exception\LockExpiredException;
 use Symfony\Component\Lock\Key;
 use Symfony\Component\Lock\LockFactory;
 use Symfony\Component\Lock\LockInterface;
@@ -22,36 +23,6 @@ final class FencelineStoreTest extends GatewayCase
 {
     private const FACTORY = '$factory = new Symfony\Component\Lock\LockFactory(
         $store = new Fenceline\Symfony\FencelineStore($locks));';
-
-    public function testOneServiceDefinitionMovesAnApplicationOver(): void
-    {
-        $folder = Testbed::root()->scratchFolder();
-        preg_match('/```yaml\n(.*?)```/s', file_get_contents(__DIR__ . '/../../README.md'), $documented);
-        file_put_contents("$folder/services.yaml", $documented[1]);
-        $code = sprintf(<<<'PHP'
-            $_ENV['FENCELINE_ADDRESS'] = $addresses[0];
-            ($kernel = new Fenceline\Tests\Symfony\Shop('%s'))->boot();
-            $lock = $kernel->getContainer()->get('autowired')->createLock($name);
-            echo $lock->acquire() ? 'held' : 'taken'; fgets(STDIN);
-            PHP, $folder);
-        $script = $this->script($code)->printed('held');
-        $this->assertNull($this->locks->tryAcquire($this->name));
-        $this->assertSame('held', $script->output());
-        $this->assertSame([], $this->holders());
-    }
-
-    public function testItExcludesOthersAndCanBeAcquiredAgain(): void
-    {
-        [$lock, $other] = [$this->lock(), $this->lock()];
-        $this->assertSame([true, true, false], [$lock->acquire(), $lock->acquire(), $other->acquire()]);
-        $this->assertSame([true, false], [$lock->isAcquired(), $other->isAcquired()]);
-        $other->release();
-        $this->assertCount(1, $this->holders());
-        $lock->release();
-        $this->assertSame([true, false], [$other->acquire(), $lock->acquire()]);
-        unset($other);
-        $this->assertSame([], $this->holders());
-    }
 
     public function testTheTtlIsSymfonysWhetherShorterOrLonger(): void
     {
@@ -162,20 +133,18 @@ final class FencelineStoreTest extends GatewayCase
         $this->assertCount(1, $this->holders());
     }
 
-    /**
-     * @testWith [""]
-     *           ["serialize($key);"]
-     */
-    public function testAForkedChildNeitherHoldsNorFreesItsParentsLock(string $beforeTheFork): void
+    public function testAForkedChildNeitherHoldsNorFreesItsParentsLock(): void
     {
-        $output = $this->script(self::FACTORY . '$key = new Symfony\Component\Lock\Key($name);
-            ($lock = $factory->createLockFromKey($key))->acquire();' . $beforeTheFork . '
-            pcntl_fork() || exit(json_encode([$lock->isAcquired(), $lock->acquire(), $lock->release()]));
-            pcntl_wait($status);
-            pcntl_fork() || exit;
-            pcntl_wait($status);
-            var_export($lock->isAcquired());')->output();
-        $this->assertSame('[false,false,null]true', $output);
+        foreach (['', 'serialize($key);'] as $beforeTheFork) {
+            $output = $this->script(self::FACTORY . '$key = new Symfony\Component\Lock\Key($name);
+                ($lock = $factory->createLockFromKey($key))->acquire();' . $beforeTheFork . '
+                pcntl_fork() || exit(json_encode([$lock->isAcquired(), $lock->acquire(), $lock->release()]));
+                pcntl_wait($status);
+                pcntl_fork() || exit;
+                pcntl_wait($status);
+                var_export($lock->isAcquired());')->output();
+            $this->assertSame('[false,false,null]true', $output);
+        }
     }
 
     public function testAnOutageIsAnErrorAndNotATakenLock(): void
@@ -186,13 +155,36 @@ final class FencelineStoreTest extends GatewayCase
         $this->thrown(fn () => $factory->createLock($this->name)->acquire(), LockAcquiringException::class);
     }
 
-    public function testTtlsOutOfRangeAreRefused(): void
+    public function testAKeyExpiresWhenSymfonyAskedEvenIfItsLeaseIsLongerOrShorter(): void
     {
         $store = new FencelineStore($this->locks);
         $store->save($key = new Key($this->name));
-        foreach ([0, -1, NAN, INF, 15 * 86_400] as $seconds) {
-            $this->thrown(fn () => $store->putOffExpiration($key, $seconds), InvalidTtlException::class);
-        }
+        $key->reduceLifetime(60); // As another store in a CombinedStore may.
+        $store->save($key);
+        $store->putOffExpiration($key, INF);
+        $this->assertLessThanOrEqual(60, $key->getRemainingLifetime());
+        $this->assertEqualsWithDelta(LockClient::FOREVER, $this->holders()[0]->getRemainingMs(), 60_000);
+        $this->thrown(fn () => $store->putOffExpiration($key, NAN), LockExpiredException::class);
+        $this->assertSame([], $this->holders());
+    }
+
+    public function testLocksThatShareAKeyEachGetTheirOwnTtl(): void
+    {
+        $factory = new FencelineLockFactory(new FencelineStore($this->locks));
+        $withoutTtl = $factory->createLockFromKey($key = new Key($this->name), null);
+        $factory->createLockFromKey($key, 5);
+        $withoutTtl->acquire();
+        $this->assertGreaterThan(200_000, $this->holders()[0]->getRemainingMs());
+    }
+
+    public function testAKeysStateKeepsTheFormThatIsInUsersQueues(): void
+    {
+        $lease = $this->locks->acquire($this->name, leaseToken: $leaseToken = bin2hex(random_bytes(16)));
+        $data = serialize(['leaseToken' => $leaseToken, 'fencingToken' => $lease->fencingToken()]);
+        $state = 'O:26:"Fenceline\Symfony\KeyState"' . substr($data, strlen('a'));
+        ($key = new Key($this->name))->setState(FencelineStore::class, unserialize($state));
+        $this->assertSame($lease->fencingToken(), (new FencelineStore($this->locks))->fencingToken($key));
+        $this->assertSame($state, serialize($key->getState(FencelineStore::class)));
     }
 
     public function testACombinedStoreExcludesHoldersOfEitherLockDuringAMove(): void

@@ -1,0 +1,54 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Fenceline\Laravel;
+
+use Fenceline\LockClient;
+
+/** @internal One application's locks, and the names that they have at the gateway. */
+final class Locks
+{
+    /** The names that Laravel makes. They are the same in every application, which must not share them. */
+    private const FRAMEWORK_NAME = '~^(?:
+        framework[/\\\\](?:schedule|command)-
+        | laravel_unique_job:
+        | laravel-queue-overlap:
+        | illuminate:cache:flexible:lock:
+        | aws:sqs:credentials:
+        | session:[a-zA-Z0-9]{40}$
+    )~xD';
+
+    /**
+     * @param string $prefix Put before every name.
+     * @param \Closure(string): string $frameworkPrefix What follows it in Laravel's own names, by a store's prefix.
+     */
+    public function __construct(
+        private readonly LockClient $client,
+        private readonly Seal $seal,
+        private readonly string $prefix,
+        private readonly \Closure $frameworkPrefix,
+    ) {
+    }
+
+    public function lock(
+        string $storePrefix,
+        string $name,
+        float $seconds,
+        #[\SensitiveParameter] ?string $owner,
+    ): FencelineLock {
+        $scope = preg_match(self::FRAMEWORK_NAME, $name) === 1 ? ($this->frameworkPrefix)($storePrefix) : '';
+        return new FencelineLock($this->client, $this->prefix . $scope . $name, $seconds, $owner, $this->seal);
+    }
+
+    /** Ends every lease of this application, and no other. */
+    public function flush(): void
+    {
+        foreach ($this->client->list($this->prefix) as $listed) {
+            $lock = new FencelineLock($this->client, $listed->getName(), seal: $this->seal);
+            foreach ($listed->getHolders() as $holder) {
+                $lock->releaseIfSealed($holder->getOwner());
+            }
+        }
+    }
+}

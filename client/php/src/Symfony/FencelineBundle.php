@@ -1,0 +1,34 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Fenceline\Symfony;
+
+use Symfony\Component\DependencyInjection\Compiler\CompilerPassInterface;
+use Symfony\Component\DependencyInjection\ContainerBuilder;
+use Symfony\Component\HttpKernel\Bundle\Bundle;
+use Symfony\Component\Lock;
+use Symfony\Component\Semaphore;
+
+/** Lets `framework.lock` and `framework.semaphore` take a `fenceline://` DSN. */
+final class FencelineBundle extends Bundle implements CompilerPassInterface
+{
+    public function build(ContainerBuilder $container): void
+    {
+        $container->addCompilerPass($this);
+    }
+
+    /** Every store goes through Dsn, since a DSN from the environment is known only at run time. */
+    public function process(ContainerBuilder $container): void
+    {
+        foreach ($container->getDefinitions() as $id => $definition) {
+            if ($definition->getFactory() === [Lock\Store\StoreFactory::class, 'createStore']) {
+                $definition->setFactory([Dsn::class, 'lockStore']);
+            } elseif ($definition->getFactory() === [Semaphore\Store\StoreFactory::class, 'createStore']) {
+                $definition->setFactory([Dsn::class, 'semaphoreStore']);
+            } elseif ($id === 'lock.factory.abstract' && $definition->getClass() === Lock\LockFactory::class) {
+                $definition->setClass(FencelineLockFactory::class);
+            }
+        }
+    }
+}

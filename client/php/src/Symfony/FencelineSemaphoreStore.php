@@ -1,0 +1,115 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Fenceline\Symfony;
+
+use Fenceline\Exception\LeaseLostException;
+use Fenceline\Exception\LockBusyException;
+use Fenceline\Exception\LockException;
+use Fenceline\Internal\Adapted;
+use Fenceline\Internal\PortableLease;
+use Fenceline\LockClient;
+use Symfony\Component\Semaphore\Exception\InvalidArgumentException;
+use Symfony\Component\Semaphore\Exception\SemaphoreAcquiringException;
+use Symfony\Component\Semaphore\Exception\SemaphoreExpiredException;
+use Symfony\Component\Semaphore\Key;
+use Symfony\Component\Semaphore\PersistingStoreInterface;
+
+/** A store for Symfony's Semaphore component. A key holds one lease for each unit of its weight. */
+final class FencelineSemaphoreStore implements PersistingStoreInterface
+{
+    private const MAX_WEIGHT = 1_000;
+    private const MAX_HOLDERS = 1_000_000;
+
+    /** @param string $prefix Put before each resource's name. */
+    public function __construct(
+        private readonly LockClient $client = new LockClient(),
+        private readonly string $prefix = '',
+    ) {
+    }
+
+    public function save(Key $key, float $ttlInSecond): void
+    {
+        if ($key->getWeight() > self::MAX_WEIGHT) {
+            throw new InvalidArgumentException('the weight must be at most ' . self::MAX_WEIGHT);
+        }
+        try {
+            $this->putOffExpiration($key, $ttlInSecond);
+        } catch (SemaphoreExpiredException) {
+            $this->take($key, Adapted::ttlMs($ttlInSecond));
+        }
+    }
+
+    public function putOffExpiration(Key $key, float $ttlInSecond): void
+    {
+        if ($ttlInSecond < 0) {
+            throw new InvalidArgumentException("the TTL must not be below 0 seconds, as $ttlInSecond is");
+        }
+        $leases = $this->leases($key) ?: throw new SemaphoreExpiredException($key, 'this key holds nothing');
+        try {
+            foreach ($leases as $lease) {
+                $lease->expireIn(Adapted::ttlMs($ttlInSecond));
+            }
+        } catch (LeaseLostException | LockBusyException $loss) {
+            $this->delete($key);
+            throw new SemaphoreExpiredException($key, $loss->getMessage());
+        } finally {
+            self::limitLifetime($key, $leases);
+        }
+    }
+
+    public function delete(Key $key): void
+    {
+        foreach ($this->leases($key) as $lease) {
+            $lease->release();
+        }
+        $key->removeState(self::class);
+    }
+
+    public function exists(Key $key): bool
+    {
+        $held = array_filter($this->leases($key), static fn (PortableLease $lease) => $lease->isHeld());
+        return count($held) === $key->getWeight();
+    }
+
+    private function take(Key $key, int $ttlMs): void
+    {
+        $limit = min($key->getLimit(), self::MAX_HOLDERS);
+        $leases = [];
+        try {
+            while (count($leases) < $key->getWeight()) {
+                $leases[] = PortableLease::acquire($this->client, $this->name($key), $ttlMs, maxHolders: $limit);
+            }
+        } catch (LockException $failure) {
+            foreach ($leases as $lease) {
+                $lease->release();
+            }
+            throw $failure instanceof LockBusyException
+                ? new SemaphoreAcquiringException($key, $failure->getMessage())
+                : $failure;
+        }
+        $key->setState(self::class, array_map(KeyState::of(...), $leases));
+        self::limitLifetime($key, $leases);
+    }
+
+    /** @param list<PortableLease> $leases */
+    private static function limitLifetime(Key $key, array $leases): void
+    {
+        foreach ($leases as $lease) {
+            $key->reduceLifetime(($lease->lastSeen()?->remainingMs() ?? 0) / 1000);
+        }
+    }
+
+    /** @return array<PortableLease> */
+    private function leases(Key $key): array
+    {
+        $states = $key->hasState(self::class) ? $key->getState(self::class) : [];
+        return array_filter(array_map(fn (KeyState $state) => $state->open($this->client, $this->name($key)), $states));
+    }
+
+    private function name(Key $key): string
+    {
+        return Adapted::name($this->prefix . $key);
+    }
+}

@@ -1,0 +1,53 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Fenceline\Tests\Symfony;
+
+use Fenceline\Symfony\Dsn;
+use Fenceline\Tests\Support\GatewayCase;
+use Fenceline\Tests\Support\Testbed;
+use Symfony\Component\Lock\LockFactory;
+
+final class DsnTest extends GatewayCase
+{
+    public function testItsPartsReachTheClient(): void
+    {
+        ['caFile' => $caFile, 'server' => $server] = Testbed::root()->certificates();
+        $gateway = $this->anotherGateway([
+            'args' => ['--tls-cert', $server['certFile'], '--tls-key', $server['keyFile']],
+            'env' => ['FENCELINE_AUTH_TOKEN' => $token = 'a+secret/with?and@in:it'],
+        ]);
+        ($refusing = $this->proxy())->refuse();
+        $encoded = rawurlencode($token);
+        $options = "ca_file=$caFile&prefix=test:&retry_ms=9000";
+        $several = " Fenceline://:$encoded@$refusing->address, $gateway->address/";
+        foreach (["fenceline://$encoded@$gateway->address", $several] as $dsn) {
+            $factory = new LockFactory(Dsn::lockStore("$dsn?$options\n"));
+            $lock = $factory->createLock(substr($this->name, strlen('test:')));
+            $lock->acquire();
+            $this->assertCount(1, $this->holders());
+            $lock->release();
+        }
+    }
+
+    public function testASlipIsNamedAndTheTokenIsNot(): void
+    {
+        $slips = [
+            'fenceline:secret@localhost' => 'must have the form',
+            'fenceline://secret@localhost/0' => 'must have the form',
+            'fenceline://a?secret@localhost' => 'options are',
+            'fenceline://localhost?token=secret' => 'options are',
+            'fenceline://localhost?prefix[]=secret' => 'options are',
+            'fenceline://localhost?tls=secret' => 'tls must be true or false',
+            'fenceline://localhost?retry_ms=secret' => 'retry_ms',
+            'fenceline://localhost?key_file=secret' => 'certFile',
+            'fenceline://secret@locks.invalid?tls=false' => 'locks.invalid:50051 in clear text',
+        ];
+        foreach ($slips as $dsn => $cause) {
+            $message = $this->thrown(fn () => Dsn::lockStore($dsn))->getMessage();
+            $this->assertStringContainsString($cause, $message);
+            $this->assertStringNotContainsString('secret', $message);
+        }
+    }
+}
