@@ -22,14 +22,17 @@ const WORK = [
     ONE_NAME => ['callers' => WORKERS, 'names' => 1, 'holdMs' => 0],
     HELD => ['callers' => WORKERS, 'names' => 1, 'holdMs' => 5],
 ];
+const FRAMEWORK_WORK = [ALONE, OWN_NAMES, HELD];
 const NO_LOCK = 'no lock';
 const RECIPE = 'phpredis `SET NX`';
 
-$options = getopt('', ['seconds:', 'baseline:'], $firstOther);
+$options = getopt('', ['seconds:', 'baseline:', 'frameworks'], $firstOther);
 $range = ['options' => ['min_range' => 0.05, 'max_range' => 60]];
 $seconds = filter_var($options['seconds'] ?? 1.25, FILTER_VALIDATE_FLOAT, $range);
-if ($seconds === false || $firstOther < $argc || is_array($options['baseline'] ?? '')) {
-    fwrite(STDERR, "usage: php bench/run.php [--seconds FOR_A_ROUND, from 0.05 to 60] [--baseline GIT_REVISION]\n");
+$clash = isset($options['baseline'], $options['frameworks']);
+if ($seconds === false || $firstOther < $argc || is_array($options['baseline'] ?? '') || $clash) {
+    fwrite(STDERR, "usage: php bench/run.php [--seconds FOR_A_ROUND, from 0.05 to 60]");
+    fwrite(STDERR, " [--baseline GIT_REVISION | --frameworks]\n");
     exit(2);
 }
 
@@ -55,7 +58,18 @@ $subjects = [
         'peer' => 'Fenceline',
     ],
 ];
-if (isset($options['baseline'])) {
+if (isset($options['frameworks'])) {
+    $subjects = [NO_LOCK => $subjects[NO_LOCK]];
+    foreach (['Laravel', 'Symfony'] as $framework) {
+        $query = [...$fenceline, 'lock' => strtolower($framework)];
+        $subjects["$framework on Redis"] = ['query' => [...$query, 'store' => 'redis'], 'work' => FRAMEWORK_WORK];
+        $subjects["$framework on Fenceline"] = [
+            'query' => [...$query, 'store' => 'fenceline'],
+            'work' => FRAMEWORK_WORK,
+            'peer' => "$framework on Redis",
+        ];
+    }
+} elseif (isset($options['baseline'])) {
     $folder = Testbed::root()->scratchFolder();
     $export = ['git', 'archive', '--output', "$folder/client.tar", '--end-of-options', $options['baseline']];
     (new Process($export, dirname(__DIR__)))->mustRun();
