@@ -4,14 +4,12 @@ import { Random } from "../faults/random.js";
 import * as limits from "../server/limits.js";
 import {
   type CallStep,
-  type FaultStep,
   type GatewayFault,
   isCall,
   type Limit,
   type Plan,
   type RedisFault,
   type Request,
-  type Step,
   type Topology,
 } from "./plan.js";
 
@@ -36,12 +34,15 @@ type Habit = (typeof habits)[number];
 /** Faults, each at a time after the first. */
 type Faults = [afterMs: number, fault: GatewayFault | RedisFault][];
 
+type Kind = (slot: number) => Faults;
+
 class Generator extends Random {
   readonly plan: Plan;
   private readonly habits: Habit[];
   private readonly locks: string[];
   private readonly limits: Limit[];
   private readonly ttls: number[];
+  private clients = 0;
 
   constructor(seed: string) {
     super(seed);
@@ -70,12 +71,12 @@ class Generator extends Random {
     this.ttls = this.pick([[longMs], [300, 1_000, 2_500], [1_500, 5_000, longMs], [100, 700, 4_000, longMs]]);
 
     let at = warmMs;
-    for (let left = this.between(4, 22); left > 0; left--) {
+    for (let left = this.between(3, 16); left > 0; left--) {
       // Clients come in bursts.
       at = this.chance(45)
         ? at + this.upTo(400)
         : this.between(this.chance(5) ? 0 : warmMs, this.plan.endsAt);
-      this.plan.steps.push(...this.client(`c${left}`, at));
+      this.client(at, this.pick(this.locks));
     }
     if (this.chance(93)) this.addFaults();
   }
@@ -97,8 +98,8 @@ class Generator extends Random {
     return this.between(0, this.plan.gateways - 1);
   }
 
-  private client(client: string, at: number): CallStep[] {
-    const lock = this.pick(this.locks);
+  private client(at: number, lock: string): CallStep[] {
+    const client = `c${++this.clients}`;
     const steps: CallStep[] = [];
     const add = (request: Request, afterMs: number, name = client, from = at): void => {
       const tries = this.does("retries", 75) ? this.between(2, 4) : 1;
@@ -142,36 +143,62 @@ class Generator extends Random {
     if (this.does("strangers", 15))
       add({ do: this.pick(["renew", "release"] as const) }, 0, `stranger-${client}`, later());
     if (this.does("inspects", 40)) add({ do: "inspect" }, 0, `inspector-${client}`, later());
+    this.plan.steps.push(...steps);
     return steps;
   }
 
   private addFaults(): void {
-    const { steps, endsAt } = this.plan;
-    const calls = steps.filter(isCall);
     const all = [...this.gatewayFaults(), ...this.redisFaults()];
     const kinds = this.shuffled(all).slice(0, this.pick([1, 2, 3, 4, 6, all.length]));
     if (this.chance(70)) kinds.push(this.pick(this.losses()));
+    const { steps, endsAt } = this.plan;
     for (let bursts = this.between(1, 4); bursts > 0; bursts--) {
-      // A burst strikes round one call, and mostly at that call's gateway.
-      const call = this.chance(75) ? this.pick(calls) : undefined;
-      if (call) call.label ??= `call ${calls.indexOf(call)}`;
-      const follows = call && `${call.label} ${this.pick(["sent", "answered"])}`;
-      let at = call
-        ? this.chance(40)
-          ? 0
-          : this.between(0, 30 * this.plan.latencyMs) / 10
-        : this.between(warmMs / 2, endsAt);
-      for (let left = this.between(1, 3); left > 0; left--) {
-        const slot = call && this.chance(70) ? (call.via[0] as number) : this.slot();
-        for (const [afterMs, fault] of this.pick(kinds)(slot)) {
-          steps.push({
-            ...fault,
-            at: at + afterMs,
-            ...(follows ? { follows } : {}),
-          } satisfies FaultStep as Step);
-        }
-        at += this.chance(25) ? 0 : this.upTo(3_000);
+      const at = this.between(warmMs, endsAt - 1_000);
+      if (this.chance(20)) this.addBurst(kinds, at - this.pick([0, warmMs / 2]));
+      else if (this.chance(40)) this.addBurst(kinds, this.pick(steps.filter(isCall)));
+      else {
+        // A client that finds its lock free, so that its calls write, and a crowd that comes during the faults.
+        const lock = `lock${bursts}`;
+        const calls = this.client(at, lock);
+        for (let left = this.between(0, 4); left > 0; left--)
+          this.client(at + this.between(-200, 2_500), lock);
+        const inDoubt = this.does("retries", 35);
+        this.addBurst(kinds, this.chance(50) ? (calls[0] as CallStep) : this.pick(calls), inDoubt);
       }
+    }
+  }
+
+  /** A burst strikes at a time, or round one call and mostly at that call's gateway. */
+  private addBurst(kinds: readonly Kind[], round: CallStep | number, inDoubt = false): void {
+    const { steps, latencyMs } = this.plan;
+    const call = typeof round === "number" ? undefined : round;
+    let at =
+      typeof round === "number"
+        ? round
+        : inDoubt || this.chance(40)
+          ? 0
+          : this.between(0, 30 * latencyMs) / 10;
+    if (call) call.label ??= `call ${steps.indexOf(call)}`;
+    const follows = call
+      ? { follows: `${call.label} ${inDoubt || this.chance(50) ? "sent" : "answered"}` }
+      : {};
+    // Its client may come back much later, when the faults have changed what it left behind.
+    if (call && this.does("retries", 70)) {
+      call.via = [call.via[0] as number, this.slot(), this.slot()];
+      call.retryMs = this.between(50, 4_000);
+    }
+    const add = (faults: Faults): void => {
+      for (const [afterMs, fault] of faults) steps.push({ ...fault, ...follows, at: at + afterMs });
+    };
+    if (call && inDoubt) {
+      // A copy of Redis gets a write whose gateway doesn't know that it ran.
+      add(this.loseReplies(call.via[0] as number));
+      at += 3 * latencyMs;
+      add(this.plan.replicas > 0 && this.chance(50) ? this.failOver() : this.goBack());
+    }
+    for (let left = this.between(inDoubt ? 0 : 1, inDoubt ? 1 : 3); left > 0; left--) {
+      add(this.pick(kinds)(call && this.chance(70) ? (call.via[0] as number) : this.slot()));
+      at += this.chance(25) ? 0 : this.upTo(3_000);
     }
   }
 
@@ -179,7 +206,14 @@ class Generator extends Random {
     return this.chance(10) ? this.between(6_000, 9_000) : this.upTo(5_000, 30);
   }
 
-  private gatewayFaults(): ((slot: number) => Faults)[] {
+  private loseReplies(slot: number): Faults {
+    return [
+      [0, { do: "cut", slot, ms: this.upTo(2_500, 30), only: "replies" }],
+      [this.upTo(1_000, 10), { do: "break", slot }],
+    ];
+  }
+
+  private gatewayFaults(): Kind[] {
     const connection = (): { connection?: number } =>
       this.chance(40) ? { connection: this.between(0, 5) } : {};
     const replace = (slot: number, how: "drain" | "kill", at: number): Faults => {
@@ -198,10 +232,7 @@ class Generator extends Random {
       (slot) => [
         [0, { do: "cut", slot, ms: this.duration(), only: "requests", late: true, ...connection() }],
       ],
-      (slot) => [
-        [0, { do: "cut", slot, ms: this.upTo(2_500, 30), only: "replies" }],
-        [this.upTo(1_000, 10), { do: "break", slot }],
-      ],
+      (slot) => this.loseReplies(slot),
       (slot) => (this.chance(70) ? replace(slot, "kill", 0) : [[0, { do: "kill", slot }]]),
       (slot) => (this.chance(70) ? replace(slot, "drain", 0) : [[0, { do: "drain", slot }]]),
       () => [[0, { do: "start", slot: this.plan.gateways }]],
@@ -214,7 +245,7 @@ class Generator extends Random {
     ];
   }
 
-  private redisFaults(): ((slot: number) => Faults)[] {
+  private redisFaults(): Kind[] {
     return [
       ...this.losses(),
       () => [[0, { do: "stall", ms: this.upTo(4_000, 100) }]],
@@ -223,44 +254,50 @@ class Generator extends Random {
     ];
   }
 
-  private losses(): ((slot: number) => Faults)[] {
-    const restart = (from: "its data" | "nothing" | "the snapshot"): RedisFault => ({
-      do: "restart",
-      from,
-      ms: this.upTo(2_500, 20),
-    });
-    const goBack = (): Faults => [
-      [0, { do: "save" }],
-      [this.upTo(5_000, 20), restart("the snapshot")],
-    ];
-    const failOver = (): Faults => {
-      const plain = this.plan.topology === "plain";
-      const replica = this.between(0, 1);
-      const learnMs = [0, 1, 2, 3].map(() =>
-        plain && this.chance(60) ? 0 : plain ? this.duration() : this.upTo(1_500),
-      );
-      const old = this.pick(["dies", "hangs", "demoted", plain ? "demoted" : "lingers"] as const);
-      const failover = {
-        do: "failover",
-        replica,
-        old,
-        afterMs: this.upTo(1_500),
-        learnMs,
-        rejoinMs: this.upTo(4_000, 100),
-      } as const;
-      if (this.chance(25)) return [[0, failover]];
-      const lagMs = this.upTo(3_000);
-      return [
-        [0, { do: "lag", replica, ms: lagMs + failover.afterMs + 1 }],
-        [lagMs, failover],
-      ];
-    };
+  private losses(): Kind[] {
     return [
       () => [[0, { do: "flush" }]],
       () => [[0, { do: "evict", key: this.between(0, 839), lock: this.pick(this.locks) }]],
-      () => [[0, restart(this.pick(["its data", "nothing"]))]],
-      goBack,
-      ...(this.plan.replicas > 0 ? [failOver, failOver, failOver] : [goBack]),
+      () => [
+        [0, { do: "restart", from: this.pick(["its data", "nothing"] as const), ms: this.upTo(2_500, 20) }],
+      ],
+      () => this.goBack(),
+      ...Array<Kind>(this.plan.replicas > 0 ? 3 : 0).fill(() => this.failOver()),
+    ];
+  }
+
+  /** How far behind the copy is that Redis goes on from. */
+  private age(): number {
+    return this.chance(50) ? this.upTo(500) : this.between(500, 4_000);
+  }
+
+  private goBack(): Faults {
+    return [
+      [0, { do: "save" }],
+      [this.age(), { do: "restart", from: "the snapshot", ms: this.upTo(2_500, 20) }],
+    ];
+  }
+
+  private failOver(): Faults {
+    const plain = this.plan.topology === "plain";
+    const replica = this.between(0, 1);
+    const learnMs = [0, 1, 2, 3].map(() =>
+      !plain ? this.upTo(1_500) : this.chance(60) ? 0 : this.duration(),
+    );
+    const old = this.pick(["dies", "hangs", "demoted", plain ? "demoted" : "lingers"] as const);
+    const failover = {
+      do: "failover",
+      replica,
+      old,
+      afterMs: this.upTo(1_500),
+      learnMs,
+      rejoinMs: this.upTo(4_000, 100),
+    } as const;
+    if (this.chance(25)) return [[0, failover]];
+    const lagMs = this.age();
+    return [
+      [0, { do: "lag", replica, ms: lagMs + failover.afterMs + 1 }],
+      [lagMs, failover],
     ];
   }
 }

@@ -23,9 +23,6 @@ export type Excuse = (typeof excuses)[keyof typeof excuses];
 /** Redis ran it between these two times, for this gateway. */
 type Write = Pick<Exchange, "life" | "sentAt" | "answeredAt">;
 
-/** A gateway that was last in touch longer ago than this may have left the roster. */
-const rosterMs = 3_000;
-
 /**
  * Why a confirmed write may be without effect by now. It follows the write through each loss: who knew
  * of it by then, and whether one of those was in touch with Redis before the window could close.
@@ -77,16 +74,17 @@ function heirsOf(history: History, { signedOff, drainedAt, endedAt }: Life, loss
 /** Whether Redis's remaining data, or a gateway that came in the first two seconds, had it on the roster. */
 function isAwaited(history: History, life: Life, loss: Loss): boolean {
   if (life.drainedAt < Infinity) return false;
-  const seenAt = history.inTouchBy(life, Math.max(loss.at - rosterMs, life.readyAt));
-  if (seenAt > loss.at || history.lossWithin(seenAt, loss.at - 1e-6)) return false;
-  if (seenAt <= loss.keptUpTo) return true;
   const closesAt = windowEnd(history, loss, limits.recoveryWindowMs);
-  return history.lives.some(
-    (peer) =>
-      peer !== life &&
-      history.inTouchBy(peer, seenAt) <= loss.at &&
-      history.inTouchBy(peer, loss.until) <= closesAt,
+  const present = history.lives.filter(
+    (peer) => peer !== life && history.inTouchBy(peer, loss.until) <= closesAt,
   );
+  // In each stretch between two losses, it may have got onto the roster, and a peer may have read that.
+  return history.losses.slice(0, history.losses.indexOf(loss)).some(({ until }, index) => {
+    const end = history.losses[index + 1] as Loss;
+    const enrolledAt = history.inTouchBy(life, until);
+    if (end === loss && enrolledAt <= Math.min(loss.at, loss.keptUpTo)) return true;
+    return present.some((peer) => history.inTouchBy(peer, enrolledAt) <= end.at);
+  });
 }
 
 /** The soonest that the window may close. A stall lengthens it, by as much as Redis can tell. */

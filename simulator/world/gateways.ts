@@ -1,5 +1,6 @@
 // The real service, in the place of a process: it starts, takes calls, drains and dies.
 import { pino } from "pino";
+import { StartupError } from "../../server/config.js";
 import { defaultIntervals } from "../../server/grpc/limits.js";
 import * as limits from "../../server/limits.js";
 import { type Call, Refusal } from "../../server/locks/types.js";
@@ -73,10 +74,18 @@ export class Gateway {
       : silent;
     const environment = { clock: this.loop, dial: this.network.dial, gatewayId: life.id };
     this.service = createService(config, environment, new Metrics(), log);
-    this.service.open().then(() => {
-      if (this.state === "starting") this.state = "listening";
-      this.noteWhenReady();
-    }, context.crash);
+    this.service.open().then(
+      () => {
+        if (this.state === "starting") this.state = "listening";
+        this.noteWhenReady();
+      },
+      (error) => {
+        // A gateway that Redis refuses in the middle of a failover exits, as its process would.
+        if (!(error instanceof StartupError) || context.plan.replicas === 0) return context.crash(error);
+        context.tell(`${life.name} exits: ${error.message}`);
+        this.inject({ do: "kill", slot: life.slot });
+      },
+    );
   }
 
   /** `at` is when the call reaches the gateway's host. */

@@ -1,7 +1,7 @@
 // One gateway's connections to the simulated servers. Each keeps its order, as TCP does.
 import * as limits from "../../server/limits.js";
 import type { Connection, ConnectionListener, Dial } from "../../server/redis/connection.js";
-import type { Life } from "../oracle/history.js";
+import { type Life, noticeMs } from "../oracle/history.js";
 import type { GatewayFault } from "../plan.js";
 import { type Commands, ReplyError, type Session } from "./commands.js";
 import type { Context } from "./context.js";
@@ -73,6 +73,7 @@ class SimulatedConnection implements Connection, Session, Socket {
   private readonly unanswered: { resolve(reply: unknown): void; reject(error: Error): void }[] = [];
   private readonly unread: { command: string; args: Argument[] }[] = [];
   private blocked = false;
+  private metReplica = false;
   private readonly lastArrival = { requests: 0, replies: 0 };
   private onMessage: ((message: string) => void) | undefined;
 
@@ -199,6 +200,11 @@ class SimulatedConnection implements Connection, Session, Socket {
       return this.block(enough ? context.plan.latencyMs * loop.random() : Number(args[1]), () =>
         this.reply(request, enough ? before : commands.acknowledged(this)),
       );
+    }
+    // A connection that was idle learns only from its next script that its node was demoted.
+    if (command.startsWith("EVAL") && (this.server as Node).role === "slave" && !this.metReplica) {
+      this.metReplica = true;
+      context.history.trouble(life, 0, noticeMs.prompt);
     }
     const reply = commands.run(this, command, args);
     if (reply instanceof Promise) return reply.then((value) => this.reply(request, value));

@@ -99,17 +99,16 @@ class World {
   private async heal(): Promise<void> {
     const { history, scheduler, tell } = this.context;
     tell("-- no more faults");
-    await scheduler.sleep(1);
-    if (history.lives.every(({ drainedAt, endedAt }) => Math.min(drainedAt, endedAt) < Infinity)) {
-      this.inject({ do: "start", slot: 0, at: 0 });
-    }
-    while (
+    do {
+      await scheduler.sleep(100);
+      if (history.lives.every(({ drainedAt, endedAt }) => Math.min(drainedAt, endedAt) < Infinity)) {
+        this.inject({ do: "start", slot: 0, at: 0 });
+      }
+    } while (
       !history.settled(scheduler.now(), scheduler.now()) ||
       !this.gateways.listening(0) ||
       this.gateways.anyStopping
-    ) {
-      await scheduler.sleep(100);
-    }
+    );
     tell("-- healed");
     this.clients.hangUp();
     await scheduler.sleep(100);
