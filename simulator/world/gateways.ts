@@ -72,7 +72,7 @@ export class Gateway {
           { write: (line) => detail(`${life.name} logs ${line.trim()}`) },
         )
       : silent;
-    const environment = { clock: this.loop, dial: this.network.dial, gatewayId: life.id };
+    const environment = { clock: this.loop, dial: this.network.dial, gatewayId: life.id, host: life.name };
     this.service = createService(config, environment, new Metrics(), log);
     this.service.open().then(
       () => {
