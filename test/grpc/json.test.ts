@@ -228,6 +228,18 @@ describe("a connection", () => {
     expect(await socket.dropped()).toBe(true);
   });
 
+  test("that offers an upgrade to HTTP/2, as Java's client does, goes on in HTTP/1.1", async () => {
+    const socket = await open(shared.gateway);
+    const offer = "Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk\r\n";
+    const [head, body] = request("Inspect", { name: "a" }, offer).split(/(?={)/);
+    socket.write(head + body);
+    await socket.received(/}$/);
+    socket.write(head);
+    await sleep(5);
+    socket.write(body);
+    expect(await socket.received(/}HTTP.*}$/s)).toMatch(/^HTTP\/1.1 200.*}HTTP\/1.1 200/s);
+  });
+
   test("may send its request a byte at a time", async () => {
     const socket = await open(shared.gateway);
     const whole = request("Inspect", { name: "a" });
