@@ -1,7 +1,8 @@
 // Each limit is passed on a gateway whose heap is capped, while another caller goes on.
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { afterEach, beforeEach, describe, expect, test } from "vitest";
+import { request as post } from "node:http";
+import { afterEach, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import * as limits from "../../../server/grpc/limits.js";
 import { defaultMaxLeases } from "../../../server/limits.js";
 import { Gateway } from "../../../testbed/gateway.js";
@@ -153,9 +154,9 @@ describe("a client that never reads", { timeout: 2 * patience }, () => {
   const noRequests = frame(encode("Session", { operations: times(1_000, (id) => ({ id })) }));
 
   /** Makes a page of ListLocks as large as it can be. */
-  async function fillPage() {
+  async function fillPage(filler = "o") {
     const calls = open();
-    const reader = { mode: "MODE_SHARED", owner: "o".repeat(256), ttlMs: 600_000 };
+    const reader = { mode: "MODE_SHARED", owner: filler.repeat(256), ttlMs: 600_000 };
     await Promise.all(
       times(10_000, (index) => calls.acquire({ ...reader, name: `big:${index % 1_000}:`.padEnd(512, "n") })),
     );
@@ -174,6 +175,19 @@ describe("a client that never reads", { timeout: 2 * patience }, () => {
     );
     expect(unread).toHaveLength(12);
     expect(Math.min(...unread)).toBeLessThan(limits.maxBufferedBytesOfConnection / 2);
+  });
+
+  test("loses it over HTTP/1.1 too", async () => {
+    await fillPage("\u0001"); // JSON writes each as six bytes, so a page overflows the kernel's buffers.
+    const url = `http://${gateway.address}/fenceline.v1.LockService/ListLocks`;
+    const options = { method: "POST", agent: false, headers: { "content-type": "application/json" } };
+    for (let count = 0; count < 8; count++) {
+      const request = post(url, options).on("error", () => {});
+      onTestFinished(() => request.destroy());
+      request.end('{"prefix": "big:", "pageSize": 1000}');
+      await new Promise((resolve) => request.on("response", resolve).on("close", resolve));
+    }
+    await Promise.all([gateway.process.printed(closed), servesOthers()]);
   });
 
   test.each(["Session", "ListLocks"])(

@@ -6,6 +6,7 @@ import { Gateway } from "../../../testbed/gateway.js";
 import { until } from "../../../testbed/processes.js";
 import { RedisServer } from "../../../testbed/redis.js";
 import { encode, frame } from "../../grpc/support.js";
+import { connect } from "../../support/calls.js";
 
 const reportHeap =
   'process.on("SIGUSR2", () => { gc(); gc(); console.log("heap", process.memoryUsage().heapUsed); })';
@@ -41,10 +42,15 @@ test("probes and short connections leave nothing behind", { timeout: 400_000 }, 
     await once(socket, "connect");
     socket.destroy();
   }
+  function jsonCall() {
+    const calls = connect(gateway.address, "json");
+    return calls.inspect({ name: "a" }).finally(calls.close);
+  }
   async function heapAfter(rounds) {
     for (let round = 0; round < rounds; round++) {
       await Promise.all([
         tcpProbe(),
+        jsonCall(),
         gateway.http("/readyz").then((response) => response.text()),
         call("/grpc.health.v1.Health/Check", Buffer.alloc(0)),
         call("/grpc.health.v1.Health/Watch", Buffer.alloc(0)),
@@ -62,6 +68,6 @@ test("probes and short connections leave nothing behind", { timeout: 400_000 }, 
   }
 
   const warm = await heapAfter(700);
-  // 5,000 more connections: thirty bytes kept for each would fail this.
+  // 6,000 more connections: 25 bytes kept for each would fail this.
   expect((await heapAfter(1_000)) - warm).toBeLessThan(150_000);
 });
