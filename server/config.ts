@@ -41,6 +41,8 @@ export interface GatewayConfig {
   security: SecurityConfig;
   maxLeases: number;
   maxWaiters: number;
+  /** How long a recovery window waits for a gateway that hasn't come. */
+  maxRecoveryWaitMs: number;
 }
 
 /** A reason not to start, which the user can mend. The CLI prints its message as one line. */

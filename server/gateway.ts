@@ -1,4 +1,5 @@
 import { randomInt } from "node:crypto";
+import { hostname } from "node:os";
 import type { Logger } from "pino";
 import { collectDefaultMetrics } from "prom-client";
 import { systemClock } from "./clock.js";
@@ -35,7 +36,12 @@ export async function startGateway(
   };
 
   try {
-    const environment = { clock: systemClock, dial: dialRedis, gatewayId: randomInt(1, 2 ** 48) };
+    const environment = {
+      clock: systemClock,
+      dial: dialRedis,
+      gatewayId: randomInt(1, 2 ** 48),
+      host: `${hostname()}:${process.pid}`,
+    };
     const locks = createService(config, environment, metrics, log);
     closers.push(() => locks.close());
     const isReady = (): boolean => running && locks.ready();

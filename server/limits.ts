@@ -31,10 +31,22 @@ export const maxMetricGroupLength = 64;
 
 /** How long nothing is granted after Redis forgets. */
 export const recoveryWindowMs = 2_000;
-/** Each replay call keeps an open window open this long, so that a long replay fits. */
-export const windowExtensionMs = 1_000;
-/** An open window starts again where nobody called for this long: Redis was stalled or unreachable. */
+/** How long a window may wait for a gateway that hasn't come. It outlasts most cached DNS names. */
+export const defaultMaxRecoveryWaitMs = 30_000;
+/** How long a window waits for a gateway that has come, and is still merging. */
+export const mergePatienceMs = 30_000;
+/** A window holds renewals and releases back until every gateway has merged, for this long at most. */
+export const renewalGraceMs = 400;
+/** If nobody called for longer, Redis was stalled or unreachable, and a window doesn't count that time. */
 export const windowGapMs = 500;
+/** If Redis's clock is behind, an epoch starts this far above the counter: past the writes of a few ticks. */
+export const epochGap = 20_000;
+/** A smaller difference between the clocks of an old and a new primary isn't worth a replay of every lease. */
+export const clockSkewMs = 10;
+/** For how long after a loss a late gateway can restore a lease that no other knew of. */
+export const sealMs = 3_600_000;
+/** Beyond this many in a partition, the oldest goes. Each costs every gateway what a lease does. */
+export const maxTombstones = 50_000;
 /** Leases that end within this time are replayed first, so that their renewals needn't wait. */
 export const urgentReplayMs = 5_000;
 /** How often a gateway checks the epoch and sweeps. It bounds how late an expiry wakes a waiter. */
@@ -63,6 +75,21 @@ export const workSilenceMs = 1_500;
 /** The longest that a call with no deadline is held back by a recovery or a slot migration. */
 export const maxHeldBackMs = 10_000;
 
+// Mirrors and the roster.
+
+/** A tick publishes the leases that are this old. Most are over sooner, and cost nothing more. */
+export const publishMs = 50;
+/** The log keeps at least this much time or this many bytes, and at most twice as much. */
+export const logMs = 5_000;
+export const logBytes = 8 * 2 ** 20;
+/** How long a gateway stays on the roster after its last renewal. Its peers have its writes long before. */
+export const rosterMs = 10_000;
+export const rosterRenewalMs = 2_000;
+/** A gateway counts as present if it has ticked within this time. */
+export const presentMs = 1_000;
+/** How long a gateway that joins the roster waits for its peers to read that. */
+export const joinPatienceMs = 1_000;
+
 // Waiting.
 
 /** How long a place outlives its gateway, and so how long a dead waiter can hold up a queue. */
@@ -73,6 +100,8 @@ export const keepPlaceEveryMs = 1_000;
 export const keepPlaceSlices = 16;
 /** After no call for this long, places may be about to lapse although their gateways are alive. */
 export const stallMs = 1_500;
+/** Grants then pause for this long, so that those gateways can keep their places alive. */
+export const pauseMs = 1_000;
 /** A waiter outlasts a failover, but not a gateway that is cut off: its caller should try another. */
 export const waiterPatienceMs = 5_000;
 /** A wait ends this long before its call's deadline, so that the answer arrives in time. */
@@ -95,21 +124,22 @@ export const idleNodeMs = 30_000;
 export const callBatchSize = 32;
 /** Behind a backlog, larger batches cost less for each operation. */
 export const backlogBatchSize = 256;
-export const upkeepBatchSize = 500;
+export const mergeBatchSize = 500;
 export const batchesInFlight = 8;
 export const sweepStep = 256;
-export const rebuildStep = 500;
+export const scanStep = 500;
+export const logStep = 2_000;
+export const logReadBytes = 512 * 1_024;
 /** Readers that one call admits in its own reply. */
 export const directGrants = 128;
-/** A tick checks at least this many notes, and enough to go round them all in `noteRoundTicks`. */
-export const noteChecksPerTick = 100;
-export const noteRoundTicks = 600;
-/** It checks more while it keeps finding ended leases, up to this many. */
-export const mostNoteChecksPerTick = 2_000;
 
 // Starting and stopping.
 
 /** How long Redis may be unreachable at start. */
 export const startupPatienceMs = 3_000;
-/** How long a stopping gateway tries to undo grants that nobody heard of. */
-export const undoPatienceMs = 1_000;
+/** With `--wait-for-redis`, how often it is checked after that. */
+export const recheckMs = 1_000;
+/** How long a stopping gateway tries to undo grants that nobody heard of. It outlasts a plain window. */
+export const undoPatienceMs = 3_000;
+/** How long it then waits for its peers to mirror its last writes. One of them may still be scanning. */
+export const handOverPatienceMs = 6_000;

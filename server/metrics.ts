@@ -1,6 +1,6 @@
 import { Gauge, Registry } from "prom-client";
 import * as limits from "./limits.js";
-import { Count, Distribution, Family } from "./tallies.js";
+import { Count, Distribution, Family } from "./series.js";
 
 /** The series of one group of locks. */
 export interface GroupMetrics {
@@ -36,11 +36,11 @@ export class Metrics {
     "Losses of data and changes of primary seen in Redis",
   ).add(new Count({}));
   readonly replayed: Record<"kept" | "dropped", Count> = byOutcome(
-    this.counter("leases_replayed", "Leases replayed from this gateway's notes"),
+    this.counter("leases_replayed", "Leases replayed from this gateway's mirror"),
     ["kept", "dropped"],
   );
   readonly confirmations: Record<"replicas" | "majority" | "failed", Count> = byOutcome(
-    this.counter("confirmations", "Batches of grants and renewals, by who confirmed them"),
+    this.counter("confirmations", "Batches of writes, by who confirmed them"),
     ["replicas", "majority", "failed"],
   );
   readonly redisSeconds: Distribution = this.histogram("redis", "Round trip of a script call").add(

@@ -15,12 +15,14 @@ export interface Environment {
   dial: Dial;
   /** From 1 to 2^48, and different for each start of each gateway. */
   gatewayId: number;
+  /** How the logs of other gateways name this one. */
+  host: string;
 }
 
 export interface Service extends LockService {
   /** Names the Redis, without credentials. */
   readonly description: string;
-  /** Waits until Redis is checked and answers, or says in a StartupError why not. */
+  /** Waits until Redis is checked and mirrored, or says in a StartupError why not. */
   open(): Promise<void>;
   ready(): boolean;
   /** Call it once every call is answered. */
@@ -35,14 +37,21 @@ export function createService(
   log: Logger,
 ): Service {
   const store = new RedisStore(config.redis, environment, metrics, log);
-  const locks = new Locks(store, environment.clock, metrics, log, config);
+  const { clock, gatewayId } = environment;
+  const { maxRecoveryWaitMs } = config;
+  const locks = new Locks(store, { clock, metrics, gatewayId, maxRecoveryWaitMs }, config, log);
   const { partitions } = store;
   metrics.watch("redis_up", "1 while every partition answers", () => partitions.every(({ up }) => up));
   metrics.watch("redis_full", "1 while Redis is at maxmemory", () => store.full);
   metrics.watch("recovering", "1 while a recovery window is open", () =>
     partitions.some(({ recovering }) => recovering),
   );
-  metrics.watch("leases_noted", "Leases that this gateway would replay", () => locks.leasesNoted);
+  metrics.watch("leases_noted", "Leases that this gateway mirrors, and would replay", () => locks.leases);
+  metrics.watch(
+    "mirror_lag_seconds",
+    "Time since this gateway's mirror last had every published lease",
+    () => locks.mirrorLagMs / 1000,
+  );
 
   return {
     acquire: locks.acquire.bind(locks),
@@ -52,9 +61,11 @@ export function createService(
     list: locks.list.bind(locks),
     forceRelease: locks.forceRelease.bind(locks),
     description: store.description,
-    open: () => store.open(),
-    // One shard of a Cluster being down must not take every gateway out of service.
-    ready: () => partitions.some(({ up }) => up),
+    async open() {
+      await store.open();
+      await locks.open();
+    },
+    ready: () => locks.ready,
     async close() {
       await locks.close();
       store.close();

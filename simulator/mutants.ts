@@ -17,8 +17,8 @@ export const mutants: Record<string, Mutant> = {
   },
   "no-undo": {
     file: "server/locks/undo.js",
-    from: "add(key, ttlMs) {",
-    to: "add(key, ttlMs) { return;",
+    from: "async run(key) {",
+    to: "async run(key) { return;",
   },
 };
 

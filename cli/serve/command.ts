@@ -2,7 +2,13 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { type Command, InvalidArgumentError, type Option } from "commander";
 import type { Address, GatewayConfig } from "../../server/config.js";
-import { defaultMaxLeases, defaultMaxWaiters } from "../../server/limits.js";
+import {
+  defaultMaxLeases,
+  defaultMaxRecoveryWaitMs,
+  defaultMaxWaiters,
+  sealMs,
+} from "../../server/limits.js";
+import { duration, formatDuration } from "../durations.js";
 import { listenAddress, secret, setting, wholeNumber } from "../options.js";
 
 export interface ServeFlags {
@@ -11,6 +17,7 @@ export interface ServeFlags {
   logLevel: string;
   maxLeases: number;
   maxWaiters: number;
+  maxRecoveryWait: number;
   redisUrl?: string;
   dataDir?: string;
   keyPrefix: string;
@@ -47,7 +54,7 @@ export function addServe(program: Command): void {
     "Gateway:": [
       address("--listen <host:port>", "where to serve gRPC", "127.0.0.1:50051"),
       address("--metrics-listen <host:port>", "where to serve /metrics, /healthz, /readyz", "127.0.0.1:9464"),
-      count("--max-leases <n>", "the most leases that this gateway protects", 1, defaultMaxLeases),
+      count("--max-leases <n>", "the most leases that all gateways together hold", 1, defaultMaxLeases),
       count("--max-waiters <n>", "the most callers that wait on this gateway", 1, defaultMaxWaiters),
       setting("--log-level <level>", logLevels.join(", ")).argParser(logLevel).default("info"),
     ],
@@ -63,6 +70,12 @@ export function addServe(program: Command): void {
       ),
       setting("--key-prefix <text>", "begins every Redis key and channel").default("fenceline"),
       count("--min-replicas <n>", "replicas that must acknowledge a grant, behind a redis:// URL", 0, 0),
+      setting(
+        "--max-recovery-wait <duration>",
+        "how long to wait for a missing gateway after Redis loses data",
+      )
+        .argParser(duration(0, sealMs))
+        .default(defaultMaxRecoveryWaitMs, formatDuration(defaultMaxRecoveryWaitMs)),
       setting("--redis-ca <file>", "trust this CA for Redis (PEM)"),
       setting("--redis-cert <file>", "the client certificate to show Redis (PEM)"),
       setting("--redis-key <file>", "its private key (PEM)"),
@@ -113,6 +126,8 @@ function configure(flags: ServeFlags, command: Command): (redisUrl: string) => G
     metricsListen: flags.metricsListen,
     maxLeases: flags.maxLeases,
     maxWaiters: flags.maxWaiters,
+    // A private Redis has no other gateway, and its earlier ones lost nothing.
+    maxRecoveryWaitMs: flags.redisUrl === undefined ? 0 : flags.maxRecoveryWait,
     redis: {
       url,
       keyPrefix: flags.keyPrefix,

@@ -1,226 +1,250 @@
 import type { Timer } from "../clock.js";
 import * as limits from "../limits.js";
 import type { GroupMetrics } from "../metrics.js";
-import { answerBy } from "./held-back.js";
-import type { Keeper } from "./keeper.js";
+import type { Context } from "./context.js";
+import { answerBy, type HeldBack } from "./held-back.js";
+import type { Mirror } from "./mirror.js";
+import { asRefusal, busyRefusal, endedRefusal, lateRefusal, refusalFor } from "./refusals.js";
 import {
-  asRefusal,
-  busyRefusal,
-  endedRefusal,
-  lateRefusal,
-  recoveringRefusal,
-  refusalFor,
-} from "./refusals.js";
-import { type Later, type Output, type Stamp, StoreError } from "./store.js";
+  type Granted,
+  type Later,
+  type Output,
+  type Partition,
+  type Queued,
+  type Stamp,
+  StoreError,
+} from "./store.js";
 import { type AcquireRequest, type Call, type Grant, Refusal } from "./types.js";
+import type { Undo } from "./undo.js";
+
+/** What an attempt uses of its partition's table. */
+export interface Home {
+  readonly context: Context;
+  readonly partition: Partition;
+  readonly mirror: Mirror;
+  readonly heldBack: HeldBack;
+  readonly undo: Undo;
+  /** The unanswered Acquires, by id, in their order of arrival. */
+  readonly attempts: Map<number, Attempt>;
+}
+
+type Result = Output<"acquire" | "claim" | "leave"> | Later;
+/** Why to look at the lock again: a grant that came with another call's reply, or just a hint. */
+type News = Granted | "look";
+
+/** `news` came while an operation was running, so that operation's result may be out of date. */
+type State = { is: "asking"; news?: News } | { is: "asleep"; wake(news: News): void };
+
+interface Place {
+  ticket: number;
+  /** When the script that last kept it alive was sent. */
+  keptAt: number;
+  dueAt: number;
+  waitOver: boolean;
+  timer: Timer;
+}
 
 /**
  * One Acquire at this gateway, from its arrival to its answer. It has at most one operation in Redis
  * at a time, and it ends in exactly one of two ways: a grant is reported, or all it made is undone.
  */
 export class Attempt {
-  private phase: "idle" | "running" | "reported" | "failed" = "idle";
+  private state: State = { is: "asking" };
+  private place: Place | undefined;
   /** Whether Redis may hold a place or a lease of this attempt. */
   private wrote = false;
-  /** Its number in the queue, once it has had a place. */
-  private ticket = 0;
-  /** When the script that last kept the place alive was sent. */
-  private keptAt = 0;
-  /** Something happened while an operation was running, so its result may be out of date. */
-  private woken = false;
-  private waitOver: boolean;
-  private heldSince = 0;
-  private timer: Timer | undefined;
 
   constructor(
-    readonly id: number,
-    private readonly keeper: Keeper,
+    private readonly home: Home,
+    private readonly id: number,
     private readonly request: AcquireRequest,
     private readonly call: Call,
     private readonly metrics: GroupMetrics,
-    private readonly resolve: (grant: Grant) => void,
-    private readonly reject: (reason: unknown) => void,
-  ) {
-    this.waitOver = request.waitMs === 0;
+  ) {}
+
+  async run(): Promise<Grant> {
+    const { home, request, call } = this;
+    home.attempts.set(this.id, this);
+    try {
+      if (home.heldBack.any) await this.holdBack();
+      for (let news: News = "look"; ; ) {
+        const result: Result = news === "look" ? await this.ask() : news;
+        this.wrote = true;
+        switch (result.status) {
+          case "granted":
+            return this.accept(result);
+          case "held":
+            home.mirror.note(result.lease);
+            return this.report(result.lease.fencingToken, result.remainingMs, result.stamp, true);
+          case "queued":
+            this.keep(result);
+            news = await this.sleep(result.stamp);
+            break;
+          case "later":
+            news = await this.tryLater();
+            break;
+          case "gone":
+            if (!this.mayHaveLapsed()) throw this.refused(refusalFor("gone"));
+            break;
+          case "busy":
+            throw this.refused(busyRefusal(request.name, result));
+          case "done":
+            throw endedRefusal(call);
+          case "crowded":
+            throw refusalFor("crowded");
+          default:
+            throw this.refused(refusalFor(result.status));
+        }
+      }
+    } catch (error) {
+      throw this.failed(error);
+    } finally {
+      home.attempts.delete(this.id);
+      this.stopWaiting();
+    }
   }
 
-  get waiting(): boolean {
-    return this.ticket !== 0;
+  /** Makes a waiter look at the lock again, now or as soon as its running operation ends. */
+  tell(news: News): void {
+    const { state } = this;
+    if (state.is === "asking") {
+      if (news !== "look" || !state.news) state.news = news;
+      return;
+    }
+    this.state = { is: "asking" };
+    state.wake(news);
   }
-
-  start(): void {
-    this.call.onEnd(this.wake);
-    if (this.keeper.heldBack.any && !this.call.ended) this.holdBack();
-    else this.wake();
-  }
-
-  /** Looks at the lock again, now or as soon as the running operation ends. */
-  readonly wake = (): void => {
-    if (this.phase === "running") this.woken = true;
-    if (this.phase !== "idle") return;
-    this.woken = false;
-    if (this.call.ended === "draining" && this.waiting) void this.leavePlace();
-    else if (this.call.ended) this.fail(endedRefusal(this.call));
-    else void this.ask();
-  };
 
   placeIsDue(now: number): boolean {
-    return this.waiting && this.phase === "idle" && now - this.keptAt >= limits.keepPlaceEveryMs;
+    const { place } = this;
+    if (!place || this.state.is !== "asleep") return false;
+    return now >= place.dueAt || place.keptAt <= this.home.partition.doubtedAt;
   }
 
-  granted(fencingToken: number, { sentAt, epoch }: Stamp): void {
-    const { name, leaseToken, mode, maxHolders, ttlMs, owner } = this.request;
-    if (this.call.ended === "cancelled") this.fail(endedRefusal(this.call));
-    else if (this.keeper.clock.now() > this.call.deadline) this.fail(lateRefusal());
-    else {
-      this.keeper.notes.add({
-        name,
-        leaseToken,
-        fencingToken,
-        mode,
-        maxHolders,
-        ttlMs,
-        owner,
-        replaced: 0,
-        grantedAt: sentAt,
-        state: "held",
-        deadline: sentAt + ttlMs,
-        epoch,
+  private ask(): Promise<Result> {
+    const { request, call, place, id: attempt } = this;
+    const { partition, context } = this.home;
+    const now = context.clock.now();
+    if (call.ended && !(call.ended === "draining" && place)) throw endedRefusal(call);
+    if (!place) return partition.run("acquire", { request, attempt, stays: now < this.waitEndsAt() });
+
+    this.state = { is: "asking" };
+    if (call.ended)
+      return partition.run("leave", { name: request.name, leaseToken: request.leaseToken, attempt });
+    const ticket = this.mayHaveLapsed() ? place.ticket : 0;
+    const waitedMs = Math.floor(now - call.arrivedAt);
+    return partition
+      .run("claim", { request, attempt, stays: !place.waitOver, ticket, waitedMs })
+      .catch((error) => {
+        // A waiter outlasts a failover, but not a gateway that is cut off.
+        if (place.waitOver || context.clock.now() - place.keptAt >= limits.waiterPatienceMs) throw error;
+        return { status: "later" };
       });
-      this.report(fencingToken, ttlMs, sentAt, false);
+  }
+
+  private keep({ ticket, stamp }: Queued): void {
+    const { home, metrics } = this;
+    const { quota, clock } = home.context;
+    const dueAt = stamp.sentAt + limits.keepPlaceEveryMs;
+    if (this.place) {
+      Object.assign(this.place, { ticket, keptAt: stamp.sentAt, dueAt });
+      return;
     }
+    quota.checkWaiter();
+    quota.waiters++;
+    metrics.waiters.inc();
+    metrics.contended.inc();
+    const timer = clock.after(Math.max(Math.ceil(this.waitEndsAt() - clock.now()), 0), () => {
+      place.waitOver = true;
+      this.tell("look");
+    });
+    const place: Place = { ticket, keptAt: stamp.sentAt, dueAt, waitOver: false, timer };
+    this.place = place;
+    this.call.onEnd(() => this.tell("look"));
   }
 
-  fail(reason: unknown): void {
-    if (this.phase === "reported" || this.phase === "failed") return;
-    // A running operation has yet to write, and is undone when it ends.
-    if (this.phase === "idle" && this.wrote) this.undo();
-    this.finish("failed");
-    const code = reason instanceof Refusal ? reason.code : undefined;
-    this.metrics.acquires[code === "ABORTED" ? "busy" : code === "CANCELLED" ? "cancelled" : "error"].inc();
-    if (code === "ABORTED" && !this.waiting) this.metrics.contended.inc();
-    this.reject(asRefusal(reason));
+  /** `after` stamps the last result. A grant from any other reply is older than that result. */
+  private sleep(after?: Stamp): News | Promise<News> {
+    const news = this.state.is === "asking" ? this.state.news : undefined;
+    if (news && news !== "look" && news.stamp === after) return news;
+    if (news || this.call.ended) return "look";
+    return new Promise((wake) => {
+      this.state = { is: "asleep", wake };
+    });
   }
 
-  private async ask(): Promise<void> {
-    const { request, id: attempt } = this;
-    const stays = !this.waitOver;
-    const rejoins = this.waiting && this.mayHaveLapsed();
-    this.phase = "running";
-    let result: Output<"acquire" | "claim"> | Later | StoreError;
-    try {
-      result = await (!this.waiting
-        ? this.keeper.partition.run("acquire", { request, attempt, stays })
-        : this.keeper.partition.run("claim", {
-            request,
-            attempt,
-            stays,
-            ticket: rejoins ? this.ticket : 0,
-            waitedMs: Math.floor(this.keeper.clock.now() - this.call.arrivedAt),
-          }));
-    } catch (error) {
-      result = error as StoreError;
+  private async tryLater(): Promise<News> {
+    const { place, call } = this;
+    if (place && !place.waitOver && !call.ended) {
+      place.dueAt = 0;
+      this.state = { is: "asking" };
+      return this.sleep();
     }
-    if (this.resumes()) {
-      if (result instanceof StoreError) this.redisFailed(result);
-      else this.handle(result);
-    }
-  }
-
-  /** After an operation: says whether the attempt goes on. */
-  private resumes(): boolean {
-    if (this.phase === "failed") this.undo();
-    if (this.phase !== "running") return false;
-    this.phase = "idle";
-    return true;
-  }
-
-  private handle(result: Output<"acquire" | "claim"> | Later): void {
-    this.wrote = true;
-    switch (result.status) {
-      case "granted":
-        if (this.admitted(false)) this.granted(result.fencingToken, result.stamp);
-        break;
-      case "held":
-        this.keeper.notes.add(result.lease);
-        this.report(result.lease.fencingToken, result.remainingMs, result.stamp.sentAt, true);
-        break;
-      case "queued":
-        if (this.admitted(true)) this.queued(result.ticket, result.stamp);
-        break;
-      case "later":
-        if (this.call.ended) this.wake();
-        else this.holdBack();
-        break;
-      case "gone":
-        if (this.mayHaveLapsed()) this.wake();
-        else this.refuse(refusalFor("gone"));
-        break;
-      case "busy":
-        this.refuse(busyRefusal(this.request.name, result));
-        break;
-      default:
-        this.refuse(refusalFor(result.status));
-    }
-  }
-
-  /** Fails where Redis has said that it holds nothing of this attempt. */
-  private refuse(refusal: Refusal): void {
-    this.wrote = false;
-    this.fail(refusal);
-  }
-
-  private redisFailed(error: StoreError): void {
-    this.wrote ||= error.sent;
-    const patient = this.waiting && this.keeper.clock.now() - this.keptAt < limits.waiterPatienceMs;
-    if (this.call.ended) this.fail(endedRefusal(this.call));
-    else if (!patient || this.waitOver) this.fail(error);
-  }
-
-  /** A newcomer counts against this gateway's limits. One that already waits is never turned away. */
-  private admitted(asWaiter: boolean): boolean {
-    const refusal = !this.waiting ? this.keeper.capacity.refusal(asWaiter) : undefined;
-    if (refusal) this.fail(refusal);
-    return !refusal;
-  }
-
-  private queued(ticket: number, { sentAt }: Stamp): void {
-    if (!this.waiting) {
-      this.keeper.capacity.waiters++;
-      this.metrics.waiters.inc();
-      this.metrics.contended.inc();
-      this.setTimer(this.waitEndsAt(), () => {
-        this.waitOver = true;
-        this.wake();
-      });
-    }
-    this.ticket = ticket;
-    this.keptAt = sentAt;
-    if (this.woken || this.call.ended) this.wake();
+    await this.holdBack();
+    return "look";
   }
 
   /** However short the wait, it still gets one try afterwards, and is never told "taken" without. */
-  private holdBack(): void {
-    this.keeper.heldBack.add(this.resume);
-    if (this.waiting && !this.waitOver) return;
-    this.heldSince ||= this.keeper.clock.now();
-    this.setTimer(Math.min(answerBy(this.call), this.heldSince + limits.maxHeldBackMs), () =>
-      this.fail(recoveringRefusal()),
-    );
+  private holdBack(): Promise<void> {
+    return this.home.heldBack.wait(this.call, "settled", this.place ? this.waitEndsAt() : undefined);
   }
 
-  private readonly resume = (): void => {
-    if (!this.waiting || this.waitOver) this.timer?.cancel();
-    this.waitOver ||= this.keeper.clock.now() >= this.waitEndsAt();
-    this.wake();
-  };
+  private accept({ fencingToken, stamp }: Granted): Grant {
+    const { mirror, context } = this.home;
+    const { name, leaseToken, mode, maxHolders, ttlMs, owner } = this.request;
+    if (this.call.ended === "cancelled") throw endedRefusal(this.call);
+    if (context.clock.now() > this.call.deadline) throw lateRefusal();
+    // One that already waits is never turned away, and nor is one that the mirror has counted.
+    if (!this.place && !mirror.has(fencingToken)) context.quota.checkLease();
+    mirror.note({
+      name,
+      leaseToken,
+      fencingToken,
+      mode,
+      maxHolders,
+      ttlMs,
+      owner,
+      replaced: 0,
+      grantedAt: stamp.redisNow,
+      deadline: stamp.redisNow + ttlMs,
+      state: "held",
+      gateway: 0,
+      attempt: 0,
+    });
+    return this.report(fencingToken, ttlMs, stamp, false);
+  }
 
-  private async leavePlace(): Promise<void> {
+  private report(fencingToken: number, ttlMs: number, { sentAt }: Stamp, alreadyHeld: boolean): Grant {
+    const { arrivedAt } = this.call;
+    this.metrics.acquires.granted.inc();
+    this.metrics.waitSeconds.observe((this.home.context.clock.now() - arrivedAt) / 1000);
+    const waitedMs = Math.max(Math.floor(sentAt - arrivedAt), 0);
+    return { leaseToken: this.request.leaseToken, fencingToken, ttlMs, waitedMs, alreadyHeld };
+  }
+
+  /** For when Redis has said that it holds nothing of this attempt. */
+  private refused(refusal: Refusal): Refusal {
+    this.wrote = false;
+    return refusal;
+  }
+
+  private failed(error: unknown): unknown {
     const { name, leaseToken } = this.request;
-    this.phase = "running";
-    // A grant that was on its way still arrives first, and is reported.
-    await this.keeper.partition.run("leave", { name, leaseToken, attempt: this.id }).catch(() => undefined);
-    if (this.resumes()) this.fail(endedRefusal(this.call));
+    const fromRedis = error instanceof StoreError;
+    if (this.wrote || (fromRedis && error.sent))
+      void this.home.undo.run({ name, leaseToken, attempt: this.id });
+    const reason = fromRedis && this.call.ended ? endedRefusal(this.call) : asRefusal(error);
+    const code = reason instanceof Refusal ? reason.code : undefined;
+    this.metrics.acquires[code === "ABORTED" ? "busy" : code === "CANCELLED" ? "cancelled" : "error"].inc();
+    if (code === "ABORTED" && !this.place) this.metrics.contended.inc();
+    return reason;
+  }
+
+  private stopWaiting(): void {
+    if (!this.place) return;
+    this.place.timer.cancel();
+    this.home.context.quota.waiters--;
+    this.metrics.waiters.dec();
   }
 
   private waitEndsAt(): number {
@@ -229,37 +253,8 @@ export class Attempt {
 
   /** Whether a missing place may be Redis's doing, and not a Release's. */
   private mayHaveLapsed(): boolean {
-    return (
-      this.keptAt <= this.keeper.partition.doubtedAt ||
-      this.keeper.clock.now() - this.keptAt >= limits.placeMs
-    );
-  }
-
-  private setTimer(at: number, action: () => void): void {
-    this.timer?.cancel();
-    this.timer = this.keeper.clock.after(Math.max(Math.ceil(at - this.keeper.clock.now()), 0), action);
-  }
-
-  private report(fencingToken: number, ttlMs: number, sentAt: number, alreadyHeld: boolean): void {
-    this.finish("reported");
-    const waitedMs = Math.max(Math.floor(sentAt - this.call.arrivedAt), 0);
-    this.metrics.acquires.granted.inc();
-    this.metrics.waitSeconds.observe((this.keeper.clock.now() - this.call.arrivedAt) / 1000);
-    this.resolve({ leaseToken: this.request.leaseToken, fencingToken, ttlMs, waitedMs, alreadyHeld });
-  }
-
-  private undo(): void {
-    const { name, leaseToken, ttlMs } = this.request;
-    this.keeper.undo.add({ name, leaseToken, attempt: this.id }, ttlMs);
-  }
-
-  private finish(phase: "reported" | "failed"): void {
-    this.phase = phase;
-    this.timer?.cancel();
-    this.keeper.attempts.delete(this.id);
-    this.keeper.heldBack.delete(this.resume);
-    if (!this.waiting) return;
-    this.keeper.capacity.waiters--;
-    this.metrics.waiters.dec();
+    const { partition, context } = this.home;
+    const keptAt = this.place?.keptAt ?? 0;
+    return keptAt <= partition.doubtedAt || context.clock.now() - keptAt >= limits.placeMs;
   }
 }

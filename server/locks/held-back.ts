@@ -10,34 +10,24 @@ export function answerBy(call: Call): number {
 
 /** The calls that a partition can't answer yet, in their order of arrival. */
 export class HeldBack {
-  private readonly untilSettled = new Set<() => void>();
-  private readonly untilTick = new Set<() => void>();
+  private readonly until = { settled: new Set<() => void>(), tick: new Set<() => void>() };
 
   constructor(private readonly clock: Clock) {}
 
   /** Whether a new Acquire would overtake an earlier one by going to Redis now. */
   get any(): boolean {
-    return this.untilSettled.size > 0;
-  }
-
-  /** Calls `resume` once the partition has settled, or failed. */
-  add(resume: () => void): void {
-    this.untilSettled.add(resume);
-  }
-
-  delete(resume: () => void): void {
-    this.untilSettled.delete(resume);
+    return this.until.settled.size > 0;
   }
 
   /**
-   * Resolves when it is worth trying again, and rejects where the call ends or runs out of time
-   * first. A renewal waits only for the "tick": its lease may be replayed at any moment.
+   * Resolves when it is worth trying again. Rejects if the call ends first, or has been held back for
+   * too long, counted from `since`.
    */
-  wait(call: Call, until: "settled" | "tick"): Promise<void> {
-    const waiting = until === "tick" ? this.untilTick : this.untilSettled;
+  wait(call: Call, until: "settled" | "tick", since: number = call.arrivedAt): Promise<void> {
+    const waiting = this.until[until];
     return new Promise((resolve, reject) => {
       if (call.ended) return reject(endedRefusal(call));
-      const leftMs = Math.min(answerBy(call), call.arrivedAt + limits.maxHeldBackMs) - this.clock.now();
+      const leftMs = Math.min(answerBy(call), since + limits.maxHeldBackMs) - this.clock.now();
       if (leftMs <= 0) return reject(recoveringRefusal());
       const finish = (refusal?: Refusal): void => {
         timer.cancel();
@@ -52,10 +42,7 @@ export class HeldBack {
   }
 
   resume(settled: boolean): void {
-    for (const waiting of settled ? [this.untilTick, this.untilSettled] : [this.untilTick]) {
-      const resumed = [...waiting];
-      waiting.clear();
-      for (const resume of resumed) resume();
-    }
+    for (const finish of this.until.tick) finish();
+    if (settled) for (const finish of this.until.settled) finish();
   }
 }

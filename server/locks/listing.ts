@@ -1,5 +1,5 @@
 import * as limits from "../limits.js";
-import type { Keeper } from "./keeper.js";
+import type { LockTable } from "./table.js";
 import type { Call, ListRequest, LockInfo } from "./types.js";
 
 /** Redis's order. JavaScript's own differs for characters beyond the first 65,536. */
@@ -9,23 +9,24 @@ function byBytes(a: string, b: string): number {
 
 /** One page of locks, merged from every partition. */
 export async function listLocks(
-  keepers: readonly Keeper[],
+  tables: readonly LockTable[],
   { prefixes, after, pageSize }: ListRequest,
   call: Call,
 ): Promise<{ locks: LockInfo[]; next: string | undefined }> {
-  const homes = new Map<string, Keeper>();
+  const homes = new Map<string, LockTable>();
   await Promise.all(
-    keepers.flatMap((keeper) =>
+    tables.flatMap((table) =>
       prefixes.map(async (prefix) => {
         const input = { prefix, after: byBytes(after, prefix) < 0 ? "" : after, most: pageSize + 1 };
-        for (const name of (await keeper.run("names", input, call)).names) homes.set(name, keeper);
+        const { names } = await table.run("names", input, call);
+        for (const name of names) if (byBytes(name, after) > 0) homes.set(name, table);
       }),
     ),
   );
   const page = [...homes].sort(([a], [b]) => byBytes(a, b)).slice(0, pageSize);
   const found = await Promise.all(
-    page.map(([name, keeper]) =>
-      keeper.run("inspect", { name, leaseToken: "", maxHolders: limits.holdersInList }, call),
+    page.map(([name, table]) =>
+      table.run("inspect", { name, leaseToken: "", maxHolders: limits.holdersInList }, call),
     ),
   );
   return {

@@ -1,13 +1,13 @@
 import type { Logger } from "pino";
-import { type Clock, sleep, type Timer } from "../clock.js";
+import { sleep, type Timer } from "../clock.js";
 import * as limits from "../limits.js";
-import type { Metrics } from "../metrics.js";
 import { Attempt } from "./attempt.js";
-import { Capacity } from "./capacity.js";
-import { Keeper } from "./keeper.js";
+import type { Context } from "./context.js";
 import { listLocks } from "./listing.js";
+import { Quota } from "./quota.js";
 import { busyRefusal, refusalFor } from "./refusals.js";
 import type { Store } from "./store.js";
+import { LockTable } from "./table.js";
 import type {
   AcquireRequest,
   Call,
@@ -22,69 +22,94 @@ import type {
 
 type Answer<Method extends keyof LockService> = ReturnType<LockService[Method]>;
 
-/** The gateway's logic. Every lease that it reports is noted first. */
+/** The gateway's logic. Every write that it reports is noted in its mirror first. */
 export class Locks implements LockService {
-  private readonly keepers: Keeper[];
+  private readonly context: Context;
+  private readonly tables: LockTable[];
   private readonly ticker: Timer;
   private lastAttempt = 0;
 
   constructor(
     private readonly store: Store,
-    private readonly clock: Clock,
-    private readonly metrics: Metrics,
-    log: Logger,
+    context: Omit<Context, "quota">,
     caps: { maxLeases: number; maxWaiters: number },
+    private readonly log: Logger,
   ) {
-    const capacity = new Capacity(caps, () => this.leasesNoted);
-    this.keepers = store.partitions.map(
-      (partition, index) => new Keeper(partition, capacity, clock, metrics, log.child({ partition: index })),
+    this.context = { ...context, quota: new Quota(caps, () => this.leases) };
+    this.tables = store.partitions.map(
+      (partition, index) => new LockTable(partition, this.context, log.child({ partition: index })),
     );
-    this.ticker = clock.every(limits.tickMs, () => void this.tick());
+    this.ticker = context.clock.every(limits.tickMs, () => {
+      store.tick();
+      for (const table of this.tables) void table.tick();
+    });
   }
 
-  get leasesNoted(): number {
+  get leases(): number {
     let count = 0;
-    for (const keeper of this.keepers) count += keeper.notes.size;
+    for (const table of this.tables) count += table.mirror.size;
     return count;
   }
 
-  async tick(): Promise<void> {
-    await Promise.all(this.keepers.map((keeper) => keeper.tick()));
+  get mirrorLagMs(): number {
+    return this.context.clock.now() - Math.min(...this.tables.map(({ sync }) => sync.completeAt));
   }
 
-  /** Call it once every call is answered. */
+  /** One shard of a Cluster being down must not take every gateway out of service. */
+  get ready(): boolean {
+    const up = this.tables.filter(({ partition }) => partition.up);
+    return up.length > 0 && up.every(({ ready }) => ready);
+  }
+
+  /** Waits for the first scan, unless Redis stops answering. */
+  async open(): Promise<void> {
+    await this.whileTicking(({ ready }) => ready, limits.mergePatienceMs);
+  }
+
+  /** Call it once every call is answered. It leaves what only this gateway knows with its peers. */
   async close(): Promise<void> {
-    const giveUpAt = this.clock.now() + limits.undoPatienceMs;
-    while (this.keepers.some((keeper) => !keeper.undo.idle) && this.clock.now() < giveUpAt) {
-      await sleep(this.clock, 10);
+    await this.whileTicking(({ undo }) => undo.idle, limits.undoPatienceMs);
+    for (const { sync } of this.tables) sync.leaving = true;
+    const handedOver = ({ sync }: LockTable): boolean =>
+      sync.roster.handedOver || sync.tickedAt === undefined;
+    if (!(await this.whileTicking(handedOver, limits.handOverPatienceMs))) {
+      this.log.warn("stopping before the other gateways have mirrored this one's last writes");
     }
     this.ticker.cancel();
   }
 
+  /** Waits until each table is done, or its ticks fail. Returns whether all are done. */
+  private async whileTicking(isDone: (table: LockTable) => boolean, patienceMs: number): Promise<boolean> {
+    const { clock } = this.context;
+    const startedAt = clock.now();
+    const ticks = ({ sync }: LockTable): boolean =>
+      clock.now() - Math.max(sync.tickedAt ?? 0, startedAt) < limits.presentMs;
+    while (
+      this.tables.some((table) => !isDone(table) && ticks(table)) &&
+      clock.now() - startedAt < patienceMs
+    ) {
+      await sleep(clock, 10);
+    }
+    return this.tables.every(isDone);
+  }
+
   acquire(request: AcquireRequest, call: Call): Promise<Grant> {
     if (request.replaces !== 0) return this.swap(request, call);
-    const keeper = this.keeperOf(request.name);
-    return new Promise((resolve, reject) => {
-      const metrics = this.metrics.group(request.name);
-      const attempt = new Attempt(++this.lastAttempt, keeper, request, call, metrics, resolve, reject);
-      keeper.attempts.set(attempt.id, attempt);
-      attempt.start();
-    });
+    const metrics = this.context.metrics.group(request.name);
+    return new Attempt(this.tableOf(request.name), ++this.lastAttempt, request, call, metrics).run();
   }
 
   /** A swap is never undone: its holder keeps one of the two leases whatever happens. */
   private async swap(request: AcquireRequest, call: Call): Promise<Grant> {
-    const keeper = this.keeperOf(request.name);
-    const { acquires } = this.metrics.group(request.name);
+    const { acquires } = this.context.metrics.group(request.name);
     let outcome = acquires.error;
     try {
-      const result = await keeper.run("swap", request, call);
+      const result = await this.tableOf(request.name).run("swap", request, call);
       if (result.status === "busy") {
         outcome = acquires.busy;
         throw busyRefusal(request.name, result);
       }
       if (result.status !== "held") throw refusalFor(result.status);
-      keeper.notes.add(result.lease);
       outcome = acquires.granted;
       return {
         leaseToken: request.leaseToken,
@@ -98,43 +123,29 @@ export class Locks implements LockService {
     }
   }
 
-  async renew({ name, leaseToken, ttlMs }: RenewRequest, call: Call): Answer<"renew"> {
-    const keeper = this.keeperOf(name);
-    const { renewals } = this.metrics.group(name);
+  async renew(request: RenewRequest, call: Call): Answer<"renew"> {
+    const { renewals } = this.context.metrics.group(request.name);
     let outcome = renewals.error;
     try {
-      for (let noted = true; ; noted = false) {
-        const result = await keeper.run("renew", { name, leaseToken, ttlMs, noted }, call);
-        if (result.status === "lost") {
-          outcome = renewals.lost;
-          throw refusalFor("lost");
-        }
-        if (result.status === "held") keeper.notes.add(result.lease);
-        else if (!keeper.notes.extend(result)) continue;
-        outcome = renewals.renewed;
-        const { fencingToken } = result.status === "held" ? result.lease : result;
-        return { fencingToken, ttlMs: result.remainingMs };
-      }
+      const result = await this.tableOf(request.name).run("renew", request, call);
+      outcome = result.status === "lost" ? renewals.lost : renewals.renewed;
+      if (result.status === "lost") throw refusalFor("lost");
+      return { fencingToken: result.lease.fencingToken, ttlMs: result.remainingMs };
     } finally {
       outcome.inc();
     }
   }
 
   async release(request: ReleaseRequest, call: Call): Answer<"release"> {
-    const keeper = this.keeperOf(request.name);
-    const { releases, holdSeconds } = this.metrics.group(request.name);
+    const { releases, holdSeconds } = this.context.metrics.group(request.name);
     let outcome = releases.error;
     try {
-      const result = await keeper.run("release", request, call);
-      if (result.status === "released") {
-        keeper.notes.drop(result.fencingToken);
-        holdSeconds.observe(result.heldMs / 1000);
-      } else if (result.status !== "absent") {
-        keeper.notes.add(result.lease);
-        if (result.status === "cooled")
-          holdSeconds.observe((result.stamp.sentAt - result.lease.grantedAt) / 1000);
-      }
+      const result = await this.tableOf(request.name).run("release", request, call);
       const released = result.status === "released" || result.status === "cooled";
+      if (released) {
+        const heldMs = "heldMs" in result ? result.heldMs : result.stamp.redisNow - result.lease.grantedAt;
+        holdSeconds.observe(Math.max(heldMs, 0) / 1000);
+      }
       outcome = released ? releases.released : releases.not_held;
       return { released };
     } finally {
@@ -143,27 +154,23 @@ export class Locks implements LockService {
   }
 
   async forceRelease(request: ForceReleaseRequest, call: Call): Answer<"forceRelease"> {
-    const keeper = this.keeperOf(request.name);
-    const result = await keeper.run("revoke", request, call);
+    const result = await this.tableOf(request.name).run("revoke", request, call);
     if (result.status === "absent") return { released: false, remainingMs: 0 };
-    // The holder's gateway may not have heard yet. Should it replay the lease, this note revokes it again.
-    if (request.immediate) result.lease.deadline += limits.recoveryWindowMs;
-    keeper.notes.add(result.lease);
-    this.metrics.group(request.name).forceReleases.inc();
-    return { released: true, remainingMs: result.remainingMs };
+    this.context.metrics.group(request.name).forceReleases.inc();
+    return { released: true, remainingMs: result.status === "revoked" ? result.remainingMs : 0 };
   }
 
   async inspect({ name, leaseToken }: InspectRequest, call: Call): Answer<"inspect"> {
     const input = { name, leaseToken, maxHolders: limits.holdersInInspect };
-    const { lock, heldByToken } = await this.keeperOf(name).run("inspect", input, call);
+    const { lock, heldByToken } = await this.tableOf(name).run("inspect", input, call);
     return { lock, heldByToken };
   }
 
   list(request: ListRequest, call: Call): Answer<"list"> {
-    return listLocks(this.keepers, request, call);
+    return listLocks(this.tables, request, call);
   }
 
-  private keeperOf(name: string): Keeper {
-    return this.keepers[this.store.indexOf(name)] as Keeper;
+  private tableOf(name: string): LockTable {
+    return this.tables[this.store.indexOf(name)] as LockTable;
   }
 }

@@ -14,6 +14,10 @@ const byStatus = {
   ending: ["FAILED_PRECONDITION", "this lease_token's lease is ending: use a new lease_token"],
   mismatch: ["FAILED_PRECONDITION", "this lease_token holds the lock with another mode or max_holders"],
   lost: ["NOT_FOUND", "the lease has ended or was revoked"],
+  crowded: [
+    "UNAVAILABLE",
+    "this lease_token's lease came back from an old copy of Redis, and other holders are in its way",
+  ],
   gone: ["CANCELLED", "a Release with the same lease_token ended this wait"],
   displaced: ["UNAVAILABLE", "another Acquire with the same lease_token took over this wait"],
 } as const;

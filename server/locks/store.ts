@@ -1,6 +1,9 @@
 // The seam between the gateway's logic and Redis. Batching, topology and replica confirmation hide
-// behind it. Times are readings of the gateway's `Clock`.
+// behind it. Times are readings of the gateway's clock, except in a `Lease`, which keeps Redis's.
 import type { AcquireRequest, LockInfo, Mode } from "./types.js";
+
+/** The names of the roster and of the tombstones start with this, which no caller's name holds. */
+export const reservedPrefix = "\uFFFD";
 
 /** A lease as Redis confirmed it: all that it takes to restore it. */
 export interface Lease {
@@ -12,30 +15,42 @@ export interface Lease {
   readonly ttlMs: number;
   readonly owner: string;
   readonly replaced: number;
-  readonly grantedAt: number;
-  state: "held" | "revoked" | "cooldown";
-  /** Counted from when the script was sent, so it is never later than Redis's own. */
+  grantedAt: number;
   deadline: number;
-  epoch: string;
+  state: "held" | "revoked" | "cooldown";
+  /** The gateway and the attempt that may still undo it. Zero once it is known to have been reported. */
+  readonly gateway: number;
+  attempt: number;
 }
 
-/** When the script that gave a result was sent, and the epoch that it ran in. */
+export interface EndedLease {
+  readonly name: string;
+  readonly fencingToken: number;
+}
+
+/** Fencing tokens, as an ascending list of pairs: those above the first, up to the second. */
+export type Ranges = readonly number[];
+
+/** When the script that gave a result was sent, and Redis's time as it ran. */
 export interface Stamp {
   readonly sentAt: number;
-  readonly epoch: string;
+  readonly redisNow: number;
 }
 
-/** Nothing can be said yet: run the operation again once the partition has settled. */
-export type Later = { status: "later" };
+/**
+ * Nothing can be said yet: run the operation again. `outdated` is what it did in a past epoch, which
+ * Redis may or may not have kept.
+ */
+export type Later = { status: "later"; outdated?: { status: string } };
 export type Busy = {
   status: "busy";
   waiters: number;
   holder: { fencingToken: number; remainingMs: number; owner: string } | undefined;
 };
 export type Confirmed<Status> = { status: Status; lease: Lease; remainingMs: number; stamp: Stamp };
-export type Extended = { status: "extended"; fencingToken: number; remainingMs: number; stamp: Stamp };
-type Granted = { status: "granted"; fencingToken: number; stamp: Stamp };
-type Queued = { status: "queued"; ticket: number; stamp: Stamp };
+export type Granted = { status: "granted"; fencingToken: number; stamp: Stamp };
+export type Queued = { status: "queued"; ticket: number; stamp: Stamp };
+type Released = { status: "released"; fencingToken: number; heldMs: number };
 type Plain<Status> = Status extends string ? { status: Status } : never;
 
 export interface AttemptKey {
@@ -46,52 +61,95 @@ export interface AttemptKey {
 interface Try {
   request: AcquireRequest;
   attempt: number;
-  /** Whether to keep a place where the lock can't be had now. */
+  /** Whether to keep a place if the lock can't be had now. */
   stays: boolean;
 }
 
 export interface Operations {
   acquire: {
     in: Try;
-    out: Granted | Confirmed<"held"> | Queued | Busy | Plain<"full" | "ending" | "mismatch">;
+    out: Granted | Confirmed<"held"> | Queued | Busy | Plain<"full" | "ending" | "mismatch" | "crowded">;
   };
   /** A ticket other than 0 puts a missing place back. */
   claim: {
     in: Try & { ticket: number; waitedMs: number };
-    out: Granted | Queued | Busy | Plain<"gone" | "displaced">;
+    out: Granted | Queued | Busy | Plain<"gone" | "displaced" | "crowded">;
   };
-  leave: { in: AttemptKey; out: Plain<"done"> };
-  undo: { in: AttemptKey; out: { status: "undone"; fencingToken: number } | Plain<"done"> };
-  swap: { in: AcquireRequest; out: Confirmed<"held"> | Busy | Plain<"lost" | "ending" | "mismatch"> };
-  /** With `noted`, a lease that this gateway last confirmed comes back as just "extended". */
-  renew: {
-    in: { name: string; leaseToken: string; ttlMs: number; noted: boolean };
-    out: Extended | Confirmed<"held"> | Plain<"lost">;
+  leave: { in: AttemptKey; out: Granted | Plain<"done" | "crowded"> };
+  undo: { in: AttemptKey; out: Plain<"undone" | "absent"> };
+  swap: {
+    in: AcquireRequest;
+    out: Confirmed<"held"> | Busy | Plain<"lost" | "ending" | "mismatch" | "crowded">;
   };
+  renew: { in: { name: string; leaseToken: string; ttlMs: number }; out: Confirmed<"held"> | Plain<"lost"> };
   release: {
     in: { name: string; leaseToken: string; cooldownMs: number; fencingToken: number };
-    out:
-      | { status: "released"; fencingToken: number; heldMs: number }
-      | Confirmed<"cooled" | "cooling">
-      | Plain<"absent">;
+    out: Released | Confirmed<"cooled" | "cooling"> | Plain<"absent">;
   };
   revoke: {
     in: { name: string; fencingToken: number; immediate: boolean };
-    out: Confirmed<"revoked"> | Plain<"absent">;
+    out: Released | Confirmed<"revoked"> | Plain<"absent">;
   };
-  replay: { in: Lease; out: { status: "kept" | "dropped"; stamp: Stamp } };
-  check: { in: Lease; out: { status: "kept" | "dropped"; stamp: Stamp } };
   inspect: {
     in: { name: string; leaseToken: string; maxHolders: number };
     out: { status: "found"; lock: LockInfo; heldByToken: boolean };
   };
-  /** `after` is empty, or at or past the prefix. */
+  /** `after` is empty, or at or past the prefix. The result may also have earlier names, and repeats. */
   names: { in: { prefix: string; after: string; most: number }; out: { status: "found"; names: string[] } };
 }
 
 export type Kind = keyof Operations;
 export type Input<K extends Kind> = Operations[K]["in"];
 export type Output<K extends Kind> = Operations[K]["out"];
+
+/**
+ * How far this gateway has come in an epoch: it has restored nothing; it has restored what is urgent;
+ * it has merged its whole mirror; its peers know of it too. Redis lets it do more at each.
+ */
+export type Stage = "arrived" | "renewing" | "merged" | "serving";
+
+/** Another gateway on the roster. */
+export interface Peer {
+  id: string;
+  host: string;
+  /** Whether it has ticked lately. */
+  present: boolean;
+  merged: boolean;
+  mark: number;
+}
+
+/** `lua/tick.lua` explains the fields that it passes on. */
+export interface TickRequest {
+  replays: readonly Lease[];
+  erasures: readonly EndedLease[];
+  covered: Ranges;
+  position: number;
+  cursor: string;
+  mark: number;
+  waitMs: number;
+  leaving: boolean;
+  listsPeers: boolean;
+}
+
+export interface Tick {
+  status: "ticked";
+  /** There is more to do at once. */
+  behind: boolean;
+  counter: number;
+  /** For each replay: "dropped" if a later lease holds its lock. */
+  replayed: ("kept" | "ended" | "dropped" | "later")[];
+  /** Undefined if the mirror has fallen off the log. */
+  position: number | undefined;
+  /** In order: the leases that were published or changed, and the fencing tokens of those that ended. */
+  changes: (Lease | number)[];
+  cursor: string;
+  /** There if the mirror now has every published lease. */
+  complete: { mark: number; covered: Ranges } | undefined;
+  /** The fencing token of this gateway's lease on the roster. Zero once it has signed off. */
+  entry: number;
+  /** Undefined unless they were asked for. */
+  peers: Peer[] | undefined;
+}
 
 /** Redis gave no usable answer. Unless `sent` is false, the operation may have run. */
 export class StoreError extends Error {
@@ -104,14 +162,15 @@ export class StoreError extends Error {
 }
 
 export interface PartitionListener {
-  /** `previous` is empty where this gateway knew none. */
-  epochChanged(previous: string): void;
+  readonly stage: Stage;
+  /** `previous` is empty if this gateway knew none. Redis's clock is now ahead by `skewMs`. */
+  epochChanged(previous: string, skewMs: number): void;
   wake(attempt: number): void;
   /** A waiter was granted in the reply to some other operation, and the grant is confirmed. */
-  granted(key: AttemptKey, fencingToken: number, stamp: Stamp): void;
-  /** The same, but the replicas didn't confirm it. */
-  unconfirmed(key: AttemptKey, fencingToken: number, error: StoreError): void;
-  ended(fencingToken: number, epoch: string): void;
+  granted(attempt: number, grant: Granted): void;
+  /** These two are confirmed writes of this gateway's own. */
+  published(lease: Lease): void;
+  ended(lease: EndedLease): void;
   expired(name: string, heldMs: number): void;
 }
 
@@ -121,19 +180,26 @@ export interface Partition {
   readonly recovering: boolean;
   /** Whether the last tick was answered. */
   readonly up: boolean;
+  /** Redis's time in its latest reply. */
+  readonly redisNow: number;
   /** When a reply was last lost, or the epoch last changed. */
   readonly doubtedAt: number;
   listen(listener: PartitionListener): void;
   /**
-   * Results come in the order of the calls. One that carries a lease is confirmed, and one that
-   * says whether a lease is held is also fresh, and of the newest epoch known. Rejects with a StoreError.
+   * Results come in the order of the calls. One that says what became of a lease is confirmed and of
+   * the newest epoch known. One that says whether it is held is also fresh. Rejects with a StoreError.
    */
   run<K extends Kind>(kind: K, input: Input<K>): Promise<Output<K> | Later>;
-  /** Checks the epoch and sweeps, granting nothing. "behind": there is more to do at once. */
-  tick(): Promise<"settled" | "behind" | "later" | "down">;
+  /**
+   * One at a time. It grants nothing. "behind": Redis is rebuilding an index, so send it again at once.
+   * "failed": Redis is down, or its answer wasn't confirmed.
+   */
+  tick(request: TickRequest): Promise<Tick | { status: "behind" | "later" | "failed" }>;
 }
 
 export interface Store {
   readonly partitions: readonly Partition[];
   indexOf(name: string): number;
+  /** Looks after the connections. */
+  tick(): void;
 }

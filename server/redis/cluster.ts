@@ -1,6 +1,6 @@
 import type { Connection } from "./connection.js";
 import { clusterPartitions } from "./keys.js";
-import type { Dialect, View } from "./witnesses.js";
+import type { Dialect, View } from "./quorum.js";
 
 interface ClusterNode {
   id: string;
@@ -49,6 +49,7 @@ async function view(client: Connection, asked: string): Promise<View> {
 }
 
 export const clusterDialect: Dialect = {
+  primariesVote: true,
   view,
   primary: async (client, asked, partition) => (await view(client, asked)).primaries[partition],
 };

@@ -1,47 +1,55 @@
-// Operations and results as the script takes and gives them. The Lua files state each one's layout.
-import type { Input, Kind, Lease, Stamp } from "../locks/store.js";
+// Operations and results as the script takes and returns them. The Lua files state each one's layout.
+import type { Input, Kind, Lease, Stage, Stamp, Tick, TickRequest } from "../locks/store.js";
 import type { AcquireRequest, Holder, Mode } from "../locks/types.js";
 
 export type Event =
   | ["wake", attempt: number]
-  | ["ended", fencingToken: number]
-  | ["expired", heldMs: number, name: string]
-  | ["granted", attempt: number, fencingToken: number, name: string, leaseToken: string];
-export type Reply = [
-  epoch: string,
-  recovering: 0 | 1,
-  behind: 0 | 1,
-  counter: number,
-  replicas: string,
-  events: Event[],
-  results: unknown[],
+  | ["granted", attempt: number, fencingToken: number]
+  | ["published", row: string]
+  | ["ended", fencingToken: number, name: string]
+  | ["expired", heldMs: number, name: string];
+type TickReply = [
+  position: number,
+  pages: string[],
+  cursor: string,
+  scanned: string,
+  mark: number,
+  ranges: number[],
+  entry: number,
+  peers: [id: string, host: string, present: 0 | 1, merged: 0 | 1, mark: number][],
 ];
-type HolderRow = [
+export interface Reply {
+  epoch: string;
+  redisNow: number;
+  recovering: boolean;
+  behind: boolean;
+  counter: number;
+  replicas: string[];
+  events: Event[];
+  results: unknown[];
+  tick: TickReply | undefined;
+}
+type Row = [
   fencingToken: number,
-  remainingMs: number,
-  heldMs: number,
-  state: number,
-  mode: number,
-  limit: number,
-  owner: string,
-];
-type LeaseRow = [
-  fencingToken: number,
-  remainingMs: number,
-  heldMs: number,
+  deadline: number,
+  grantedAt: number,
   state: number,
   mode: number,
   limit: number,
   ttlMs: number,
   replaced: number,
-  owner: string,
+  gateway: number,
+  attempt: number,
+  name: string,
   leaseToken: string,
+  owner: string,
 ];
 
 // A mode's or a state's number is stored.
 const modes: readonly Mode[] = ["exclusive", "shared", "semaphore"];
 const states = ["queued", "held", "revoked", "cooldown"] as const;
 const unlimited = 2 ** 31 - 1;
+export const stageNumbers: Record<Stage, number> = { arrived: 0, renewing: 1, merged: 2, serving: 3 };
 
 function limitOf({ mode, maxHolders }: Pick<AcquireRequest, "mode" | "maxHolders">): number {
   return mode === "exclusive" ? 1 : mode === "shared" ? unlimited : maxHolders;
@@ -52,7 +60,7 @@ function tryOf(kind: "acquire" | "claim", { request, attempt, stays }: Input<"ac
   return [kind, name, leaseToken, attempt, modes.indexOf(mode), limitOf(request), ttlMs, owner, stays];
 }
 
-const encoders: { [K in Kind]: (input: Input<K>, now: number) => unknown[] } = {
+const encoders: { [K in Kind]: (input: Input<K>) => unknown[] } = {
   acquire(input) {
     const op = tryOf("acquire", input);
     op.push(input.request.maxWaiters);
@@ -65,7 +73,7 @@ const encoders: { [K in Kind]: (input: Input<K>, now: number) => unknown[] } = {
     const { name, leaseToken, replaces, mode, ttlMs, owner } = request;
     return ["swap", name, leaseToken, replaces, modes.indexOf(mode), limitOf(request), ttlMs, owner];
   },
-  renew: ({ name, leaseToken, ttlMs, noted }) => ["renew", name, leaseToken, ttlMs, noted],
+  renew: ({ name, leaseToken, ttlMs }) => ["renew", name, leaseToken, ttlMs],
   release: ({ name, leaseToken, cooldownMs, fencingToken }) => [
     "release",
     name,
@@ -74,33 +82,46 @@ const encoders: { [K in Kind]: (input: Input<K>, now: number) => unknown[] } = {
     fencingToken,
   ],
   revoke: ({ name, fencingToken, immediate }) => ["revoke", name, fencingToken, immediate],
-  replay: (lease, now) => [
-    "replay",
-    lease.name,
-    lease.leaseToken,
-    lease.fencingToken,
-    Math.ceil(lease.deadline - now),
-    Math.floor(now - lease.grantedAt),
-    states.indexOf(lease.state),
-    modes.indexOf(lease.mode),
-    limitOf(lease),
-    lease.ttlMs,
-    lease.replaced,
-    lease.owner,
-  ],
-  check: ({ name, leaseToken }) => ["check", name, leaseToken],
   inspect: ({ name, leaseToken, maxHolders }) => ["inspect", name, leaseToken, maxHolders],
   names: ({ prefix, after, most }) => ["names", prefix, after, most],
 };
 
-export function encode(batch: readonly { kind: Kind; input: Input<Kind> }[], now: number): unknown[] {
+function replayOf(lease: Lease): unknown[] {
+  const { name, fencingToken, deadline, grantedAt, ttlMs, replaced, gateway, attempt, leaseToken, owner } =
+    lease;
+  const shape = [states.indexOf(lease.state), modes.indexOf(lease.mode), limitOf(lease), ttlMs];
+  return [
+    "replay",
+    name,
+    fencingToken,
+    deadline,
+    grantedAt,
+    ...shape,
+    replaced,
+    gateway,
+    attempt,
+    leaseToken,
+    owner,
+  ];
+}
+
+function append(ops: unknown[], values: readonly unknown[]): void {
+  ops.push(values.length);
+  for (const value of values) ops.push(value);
+}
+
+export function encode(batch: readonly { kind: Kind; input: Input<Kind> }[]): unknown[] {
   const ops: unknown[] = [];
-  for (const { kind, input } of batch) {
-    const values = encoders[kind](input as never, now);
-    ops.push(values.length);
-    for (const value of values) ops.push(value);
-  }
+  for (const { kind, input } of batch) append(ops, encoders[kind](input as never));
   return ops;
+}
+
+export function encodeTick(request: TickRequest, host: string): { ops: unknown[]; tick: object } {
+  const { replays, erasures, covered, position, cursor, mark, waitMs, leaving, listsPeers } = request;
+  const ops: unknown[] = [];
+  for (const lease of replays) append(ops, replayOf(lease));
+  for (const { name, fencingToken } of erasures) append(ops, ["erase", name, fencingToken]);
+  return { ops, tick: { position, cursor, mark, covered, host, wait: waitMs, leaving, peers: listsPeers } };
 }
 
 /** How much of a batch an operation takes up, in plain operations. */
@@ -109,86 +130,134 @@ export function weightOf(kind: Kind, input: Input<Kind>): number {
   return kind === "names" ? 1 + (input as Input<"names">).most / 50 : 1;
 }
 
-/** Whether a result or an event tells a caller that it holds a lock. */
-export function vouches(status: unknown): boolean {
-  return status === "granted" || status === "extended" || status === "held";
+export function decodeReply(values: unknown): Reply {
+  const [epoch, redisNow, recovering, behind, counter, replicas, events, results, tick] = values as [
+    string,
+    number,
+    0 | 1,
+    0 | 1,
+    number,
+    string,
+    Event[],
+    unknown[],
+    TickReply?,
+  ];
+  return {
+    epoch,
+    redisNow,
+    recovering: recovering === 1,
+    behind: behind === 1,
+    counter,
+    replicas: replicas === "" ? [] : replicas.trimEnd().split(" "),
+    events,
+    results,
+    tick,
+  };
 }
 
-/** Whether it tells a caller to rely on a write, which the replicas must then have. */
-export function needsConfirming(status: unknown): boolean {
-  return vouches(status) || status === "cooled" || status === "cooling" || status === "revoked";
+/** "later" if the script ran no operation. */
+export function statusAt(results: readonly unknown[], index: number): string {
+  return (results[3 * index] as string | undefined) ?? "later";
 }
 
-/** Undefined where the script ran no operation. */
-export function statusAt(results: readonly unknown[], index: number): unknown {
-  return results[3 * index];
-}
-
-function leaseOf(name: string, row: LeaseRow, { sentAt, epoch }: Stamp): Lease {
-  const [fencingToken, remainingMs, heldMs, state, modeNumber, limit, ttlMs, replaced, owner, leaseToken] =
+function leaseOf(row: Row): Lease {
+  const [fencingToken, deadline, grantedAt, state, modeNumber, limit, ttlMs, replaced, gateway, attempt] =
     row;
   const mode = modes[modeNumber] as Mode;
   return {
-    name,
-    leaseToken,
+    name: row[10],
+    leaseToken: row[11],
     fencingToken,
     mode,
     maxHolders: mode === "semaphore" ? limit : 0,
     ttlMs,
-    owner,
+    owner: row[12],
     replaced,
-    grantedAt: sentAt - heldMs,
+    grantedAt,
+    deadline,
     state: states[state] as Lease["state"],
-    deadline: sentAt + remainingMs,
-    epoch,
+    gateway,
+    attempt,
   };
 }
 
-function holderOf([fencingToken, remainingMs, heldMs, state, modeNumber, limit, owner]: HolderRow): Holder {
-  const mode = modes[modeNumber] as Mode;
-  const maxHolders = mode === "semaphore" ? limit : 0;
-  return { owner, mode, fencingToken, heldMs, remainingMs, maxHolders, ending: states[state] !== "held" };
+export function decodeLease(text: string): Lease {
+  return leaseOf(JSON.parse(text));
 }
 
-/** Gives the `Output` of the batch's operation at this index. */
+function holderOf(text: string, now: number): Holder {
+  const { owner, mode, fencingToken, grantedAt, deadline, maxHolders, state } = decodeLease(text);
+  const [heldMs, remainingMs] = [Math.max(now - grantedAt, 0), Math.max(deadline - now, 0)];
+  return { owner, mode, fencingToken, heldMs, remainingMs, maxHolders, ending: state !== "held" };
+}
+
+/** Returns the `Output` of the batch's operation at this index. */
 export function decode(
   { kind, input }: { kind: Kind; input: Input<Kind> },
   results: readonly unknown[],
   index: number,
   stamp: Stamp,
-): object {
-  const status = statusAt(results, index) ?? "later";
+): { status: string; [field: string]: unknown } {
+  const status = statusAt(results, index);
   const first = results[3 * index + 1];
   const second = results[3 * index + 2];
   switch (status) {
     case "granted":
-    case "undone":
       return { status, fencingToken: first, stamp };
-    case "extended":
-      return { status, fencingToken: first, remainingMs: second, stamp };
     case "released":
       return { status, fencingToken: first, heldMs: second };
     case "queued":
       return { status, ticket: first, stamp };
-    case "busy": {
-      const [fencingToken, remainingMs, owner] = (second || []) as unknown[];
-      return { status, waiters: first, holder: second ? { fencingToken, remainingMs, owner } : undefined };
+    case "held":
+    case "cooled":
+    case "cooling":
+    case "revoked": {
+      const lease = decodeLease(first as string);
+      return { status, lease, remainingMs: lease.deadline - stamp.redisNow, stamp };
     }
+    case "busy":
+      return {
+        status,
+        waiters: first,
+        holder: second ? holderOf(second as string, stamp.redisNow) : undefined,
+      };
     case "found": {
       if (kind === "names") return { status, names: first };
-      const [held, holderCount, waiters, oldestWaitMs, rows] = first as [...number[], HolderRow[]];
-      const holders = (rows as HolderRow[]).map(holderOf);
-      const lock = { name: nameOf(input), holders, holderCount, waiters, oldestWaitMs };
+      const [held, holderCount, waiters, oldestWaitMs, rows] = first as [...number[], string[]];
+      const holders = (rows as string[]).map((row) => holderOf(row, stamp.redisNow));
+      const lock = { name: (input as Input<"inspect">).name, holders, holderCount, waiters, oldestWaitMs };
       return { status, lock, heldByToken: held === 1 };
     }
-    default: {
-      if (!needsConfirming(status)) return { status, stamp };
-      const row = first as LeaseRow;
-      return { status, lease: leaseOf(nameOf(input), row, stamp), remainingMs: row[1], stamp };
-    }
+    default:
+      return { status };
   }
 }
 
-function nameOf(input: Input<Kind>): string {
-  return "request" in input ? input.request.name : (input as { name: string }).name;
+export function decodeTick(request: TickRequest, reply: Reply): Tick {
+  const [position, pages, cursor, scanned, mark, covered, entry, peers] = reply.tick as TickReply;
+  const items = (page: string): (Row | number)[] => JSON.parse(page);
+  // A hash has no order of its own, and a seeded run must not depend on it.
+  const rows = (items(scanned) as Row[]).sort(([a], [b]) => a - b);
+  return {
+    status: "ticked",
+    behind: reply.behind,
+    counter: reply.counter,
+    replayed: request.replays.map((_, i) => statusAt(reply.results, i) as Tick["replayed"][number]),
+    position: position < 0 ? undefined : position,
+    changes: [...pages.flatMap(items), ...rows].map((item) =>
+      typeof item === "number" ? item : leaseOf(item),
+    ),
+    cursor,
+    complete: mark > 0 ? { mark, covered } : undefined,
+    entry,
+    peers: request.listsPeers
+      ? peers.map(([id, host, present, merged, mark]) => ({
+          id,
+          host,
+          present: !!present,
+          merged: !!merged,
+          mark,
+        }))
+      : undefined,
+  };
 }

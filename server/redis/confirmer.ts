@@ -1,10 +1,9 @@
 import type { Clock } from "../clock.js";
 import * as limits from "../limits.js";
-import type { Metrics } from "../metrics.js";
 import type { Connection } from "./connection.js";
 import type { Electorate } from "./topology.js";
 
-/** Decides whether one partition's writes are safe to report, should its primary be replaced. */
+/** Decides whether one partition's writes are safe to rely on, should its primary be replaced. */
 export class Confirmer {
   private hadReplica = false;
   private restUntil = 0;
@@ -14,51 +13,48 @@ export class Confirmer {
     private readonly electorate: Electorate | undefined,
     private readonly minReplicas: number,
     private readonly clock: Clock,
-    private readonly metrics: Metrics,
   ) {}
 
-  /** `client` is the connection that made the writes, and `attached` the replicas that it had then. */
-  async confirm(client: Connection, address: string, attached: readonly string[]): Promise<boolean> {
-    const { electorate } = this;
-    if (!electorate) {
-      return (
-        this.minReplicas === 0 || this.count((await acknowledged(client, this.minReplicas)) && "replicas")
-      );
-    }
+  /**
+   * Behind a plain address, missing replicas say nothing of who the primary is, so a release that found
+   * its lease stands without them. The gateway's note of it outlasts a failover.
+   */
+  get trustsReleases(): boolean {
+    return !this.electorate;
+  }
 
-    if (!this.replaceable(address, attached)) return true;
+  /**
+   * `client` is the connection that made the writes, and `attached` the replicas that the primary had
+   * then. Returns who confirmed them, or false.
+   */
+  async confirm(
+    client: Connection,
+    address: string,
+    attached: readonly string[],
+  ): Promise<"replicas" | "majority" | "needless" | false> {
+    const { electorate } = this;
+    if (!electorate) return this.minReplicas === 0 ? "needless" : acknowledged(client, this.minReplicas);
+
     const listed = electorate.replicasOf(address);
+    this.hadReplica ||= attached.length > 0 || (listed?.size ?? 0) > 0;
+    if (!this.hadReplica) return "needless";
+    // Nobody else could say that it was replaced. Counts must do: behind NAT the names never match.
+    if (electorate.onlyVoterIsPrimary) {
+      return listed !== undefined && attached.length >= listed.size && acknowledged(client, attached.length);
+    }
 
     // Every replica, since any may be promoted. WAIT only counts, so the names must match first.
     const allAttached = listed?.size === attached.length && attached.every((replica) => listed.has(replica));
     if (allAttached && attached.length > 0 && this.clock.now() >= this.restUntil) {
-      if (await acknowledged(client, attached.length)) return this.count("replicas");
+      if (await acknowledged(client, attached.length)) return "replicas";
       this.restUntil = this.clock.now() + limits.replicaRestMs;
     }
     // Then this gateway is on the side that will see a failover, and can replay.
-    return this.count((await electorate.stillNames(this.partition, address)) && "majority");
-  }
-
-  /** For an answer that wrote nothing, and so can't be confirmed by WAIT. */
-  async stillPrimary(address: string, attached: readonly string[]): Promise<boolean> {
-    return (
-      !this.electorate ||
-      !this.replaceable(address, attached) ||
-      this.electorate.stillNames(this.partition, address)
-    );
-  }
-
-  private replaceable(address: string, attached: readonly string[]): boolean {
-    this.hadReplica ||= attached.length > 0 || (this.electorate?.replicasOf(address)?.size ?? 0) > 0;
-    return this.hadReplica;
-  }
-
-  private count(by: "replicas" | "majority" | false): boolean {
-    this.metrics.confirmations[by || "failed"].inc();
-    return by !== false;
+    return (await electorate.stillNames(this.partition, address)) && "majority";
   }
 }
 
-async function acknowledged(client: Connection, replicas: number): Promise<boolean> {
-  return ((await client.call("WAIT", replicas, limits.replicaWaitMs).catch(() => 0)) as number) >= replicas;
+async function acknowledged(client: Connection, replicas: number): Promise<"replicas" | false> {
+  const count = (await client.call("WAIT", replicas, limits.replicaWaitMs).catch(() => -1)) as number;
+  return count >= replicas && "replicas";
 }

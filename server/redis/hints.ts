@@ -2,19 +2,6 @@ import type { Timer } from "../clock.js";
 import * as limits from "../limits.js";
 import { type Dialer, Link } from "./link.js";
 
-export interface Hint {
-  epoch: string;
-  wake: number[];
-  ended: number[];
-}
-
-function parseHint(message: string): Hint {
-  const [epoch = "", ...words] = message.split(" ");
-  const numbers = (letter: string): number[] =>
-    words.filter((word) => word[0] === letter).map((word) => Number(word.slice(1)));
-  return { epoch, wake: numbers("w"), ended: numbers("e") };
-}
-
 /** The one subscription of a gateway. A hint only saves time: nothing depends on its arriving. */
 export class Hints {
   private link: Link | undefined;
@@ -23,7 +10,7 @@ export class Hints {
   constructor(
     private readonly channel: string,
     private readonly dialer: Dialer,
-    private readonly onHint: (hint: Hint) => void,
+    private readonly onHint: (attempts: number[]) => void,
   ) {
     // An idle subscriber never notices a dead connection.
     this.pinger = dialer.clock.every(limits.hintPingMs, () =>
@@ -36,7 +23,7 @@ export class Hints {
     if (this.link?.address === address) return;
     this.link?.close();
     this.link = new Link(address, this.dialer, limits.workSilenceMs, (client) =>
-      client.subscribe(this.channel, (message) => this.onHint(parseHint(message))),
+      client.subscribe(this.channel, (message) => this.onHint(message.trimEnd().split(" ").map(Number))),
     );
   }
 

@@ -4,10 +4,10 @@ import { type Dialer, Link } from "./link.js";
 /** Refused exactly when Redis is at maxmemory and can evict nothing, which INFO can't tell. */
 const memoryProbe = "#!lua\nreturn 0";
 
-/** The connections to one primary. Upkeep has its own, so that it never waits behind a WAIT. */
+/** The connections to one primary. Ticks have their own, so that they never queue behind calls. */
 export class RedisNode {
-  readonly work: Link;
-  readonly upkeep: Link;
+  readonly calls: Link;
+  readonly ticks: Link;
   full = false;
   usedAt = 0;
   private probing = false;
@@ -16,14 +16,14 @@ export class RedisNode {
     readonly address: string,
     dialer: Dialer,
   ) {
-    this.work = new Link(address, dialer, limits.workSilenceMs);
-    this.upkeep = new Link(address, dialer, limits.silenceMs);
+    this.calls = new Link(address, dialer, limits.workSilenceMs);
+    this.ticks = new Link(address, dialer, limits.silenceMs);
   }
 
   async probeMemory(): Promise<void> {
-    if (this.probing || !this.upkeep.client) return;
+    if (this.probing || !this.ticks.client) return;
     this.probing = true;
-    this.full = await this.upkeep.client.call("EVAL", memoryProbe, 0).then(
+    this.full = await this.ticks.client.call("EVAL", memoryProbe, 0).then(
       () => false,
       (error: Error) => error.message.startsWith("OOM"),
     );
@@ -31,8 +31,8 @@ export class RedisNode {
   }
 
   close(): void {
-    this.work.close();
-    this.upkeep.close();
+    this.calls.close();
+    this.ticks.close();
   }
 }
 
@@ -56,7 +56,7 @@ export class Nodes {
     return node;
   }
 
-  upkeep(): void {
+  tick(): void {
     for (const node of this.byAddress.values()) {
       if (this.dialer.clock.now() - node.usedAt > limits.idleNodeMs) this.drop(node.address);
       else void node.probeMemory();

@@ -10,23 +10,21 @@ import {
   type PartitionListener,
   type Stamp,
   StoreError,
+  type TickRequest,
 } from "../locks/store.js";
 import type { Metrics } from "../metrics.js";
 import { Batcher } from "./batcher.js";
-import {
-  decode,
-  type Event,
-  encode,
-  needsConfirming,
-  type Reply,
-  statusAt,
-  vouches,
-  weightOf,
-} from "./codec.js";
+import * as codec from "./codec.js";
 import type { Confirmer } from "./confirmer.js";
 import type { Connection } from "./connection.js";
-import type { Hint } from "./hints.js";
-import type { Lane, Router } from "./router.js";
+import type { Router } from "./router.js";
+
+/** How the script knows this gateway. `channel` comes before its id in the name of its hint channel. */
+export interface Caller {
+  gateway: number;
+  host: string;
+  channel: string;
+}
 
 interface Pending {
   kind: Kind;
@@ -37,46 +35,58 @@ interface Pending {
 }
 
 interface Answer {
-  reply: Reply;
+  reply: codec.Reply;
   stamp: Stamp;
   client: Connection;
   address: string;
 }
 
-interface Doubts {
-  unconfirmed: boolean;
-  deposed: boolean;
-}
+/** By how much Redis's clock is ahead of this gateway's, at least and at most. */
+type Offset = readonly [number, number];
 
-const notConfirmed = new StoreError(
-  "neither the replicas nor a majority confirmed this primary's answer; send the request again",
-  true,
-);
+/** The results that say whether a lease is held now. */
+const timely = new Set(["granted", "held", "lost"]);
+/** The results and events that say what became of a lease. A deposed primary's word on that is worthless. */
+const binding = new Set([
+  ...timely,
+  ...["released", "cooled", "cooling", "revoked", "undone", "absent", "published", "ended"],
+]);
+
+const notConfirmed =
+  "neither the replicas nor a majority confirmed this primary's answer; send the request again";
 const later = { status: "later" } as never;
+
+/** Zero unless the two clocks surely differ. Otherwise it errs on the side of longer leases. */
+function skewBetween(before: Offset, after: Offset): number {
+  const [least, most] = [after[0] - before[1], after[1] - before[0]];
+  return least > limits.clockSkewMs || most < -limits.clockSkewMs ? Math.ceil(most) : 0;
+}
 
 /** One partition's traffic: it batches operations, follows the epoch, and withholds what isn't safe. */
 export class RedisPartition implements Partition {
   epoch = "";
   recovering = false;
+  redisNow = 0;
   doubtedAt = 0;
   /** Why the last tick failed. */
   outage: StoreError | undefined = new StoreError("Redis hasn't answered yet", false);
+  private unconfirmedSince: number | undefined;
   /** The highest counter value seen, which no later epoch may start below. */
   private floor = 0;
+  private offset: Offset = [-Infinity, Infinity];
+  private lastBatch = 0;
   private listener!: PartitionListener;
-  private readonly work: Batcher<Pending>;
-  private readonly upkeep: Batcher<Pending>;
+  private readonly batcher: Batcher<Pending>;
 
   constructor(
     private readonly router: Router,
     private readonly confirmer: Confirmer,
-    private readonly caller: { gateway: number; channel: string },
+    private readonly caller: Caller,
     private readonly clock: Clock,
     private readonly metrics: Metrics,
     private readonly log: Logger,
   ) {
-    this.work = new Batcher(clock, limits.callBatchSize, (batch) => this.send("work", batch));
-    this.upkeep = new Batcher(clock, limits.upkeepBatchSize, (batch) => this.send("upkeep", batch));
+    this.batcher = new Batcher(clock, limits.callBatchSize, (batch) => this.send(batch));
   }
 
   get up(): boolean {
@@ -90,80 +100,104 @@ export class RedisPartition implements Partition {
   run<K extends Kind>(kind: K, input: Input<K>): Promise<Output<K> | Later> {
     // A gateway that can't watch the epoch couldn't replay what it granted.
     if (this.outage) return Promise.reject(this.outage);
-    const batcher = kind === "replay" || kind === "check" ? this.upkeep : this.work;
+    // Each would leave an undo behind that can't be confirmed either.
+    if (kind === "acquire" && this.clock.now() - (this.unconfirmedSince ?? Infinity) > limits.freshReplyMs) {
+      return Promise.reject(new StoreError(notConfirmed, false));
+    }
     return new Promise((resolve, reject) => {
-      batcher.add({ kind, input, weight: weightOf(kind, input), resolve, reject });
+      this.batcher.add({ kind, input, weight: codec.weightOf(kind, input), resolve, reject });
     });
   }
 
-  async tick(): Promise<"settled" | "behind" | "later" | "down"> {
+  async tick(request: TickRequest): ReturnType<Partition["tick"]> {
+    const { ops, tick: asked } = codec.encodeTick(request, this.caller.host);
+    const known = this.epoch;
     let answer: Answer | undefined;
     try {
-      answer = await this.exchange("upkeep", []);
+      answer = await this.exchange(ops, asked);
     } catch (error) {
       const { message } = error as StoreError;
       if (this.up) this.log.error(message);
       this.outage = new StoreError(message, false);
-      return "down";
+      return { status: "failed" };
     }
-    if (!answer) return this.up ? "later" : "down";
-    this.deliverEvents(answer, false, false);
-    return answer.reply[2] === 1 ? "behind" : "settled";
+    if (!answer) return { status: this.up ? "later" : "failed" };
+    const { reply, client, address } = answer;
+    if (this.outage && known !== "") this.log.info("Redis is back");
+    this.outage = undefined;
+    if (!reply.tick) return { status: reply.behind ? "behind" : "later" };
+
+    this.deliverEvents(answer, "unconfirmed");
+    const tick = codec.decodeTick(request, reply);
+    const mark = tick.complete?.mark ?? 0;
+    const isNews = tick.position !== request.position || request.cursor !== "" || mark !== request.mark;
+    if ((isNews || ops.length > 0) && !(await this.confirmer.confirm(client, address, reply.replicas))) {
+      this.metrics.confirmations.failed.inc();
+      this.unconfirmedSince ??= answer.stamp.sentAt;
+      return { status: "failed" };
+    }
+    this.unconfirmedSince = undefined;
+    return reply.epoch === this.epoch ? tick : { status: "later" };
   }
 
-  /** Attempts are numbered across partitions, and epochs are random, so a hint fits at most one. */
-  hinted({ epoch, wake, ended }: Hint): void {
-    for (const attempt of wake) this.listener.wake(attempt);
-    for (const fencingToken of ended) this.listener.ended(fencingToken, epoch);
+  /** Attempts are numbered across partitions, so a hint fits at most one. */
+  hinted(attempts: readonly number[]): void {
+    for (const attempt of attempts) this.listener.wake(attempt);
   }
 
-  /** One script call. Undefined where it didn't run, and can be sent again shortly. */
-  private async exchange(lane: Lane, batch: readonly Pending[]): Promise<Answer | undefined> {
+  /** One script call. Undefined if it didn't run, and can be sent again shortly. */
+  private async exchange(ops: unknown[], tick?: object): Promise<Answer | undefined> {
     const { epoch: known, floor, caller } = this;
     const sentAt = this.clock.now();
-    const ops = encode(batch, sentAt);
-    const { gateway, channel } = caller;
-    const request = {
-      gateway,
+    const call = {
+      gateway: caller.gateway,
       epoch: known,
       floor,
-      grants: lane === "work",
-      full: this.router.full,
-      channel,
+      stage: codec.stageNumbers[this.listener.stage],
+      number: tick ? this.lastBatch : ++this.lastBatch,
+      channel: caller.channel,
+      tick,
       ops,
     };
     let routed: Awaited<ReturnType<Router["send"]>>;
     try {
-      routed = await this.router.send(lane, JSON.stringify(request));
+      routed = await this.router.send(tick ? "ticks" : "calls", call);
     } catch (error) {
       this.doubtedAt = this.clock.now();
       throw error;
     }
     if (!routed) return undefined;
-    this.metrics.redisSeconds.observe((this.clock.now() - sentAt) / 1000);
-
-    const reply = routed.reply as Reply;
-    const [epoch, recovering, , counter] = reply;
-    this.floor = Math.max(this.floor, counter);
-    if (lane === "upkeep" && this.outage) {
-      if (this.epoch !== "") this.log.info("Redis is back");
-      this.outage = undefined;
-    }
-    // Epochs have no order. One is surely the newer only if it answers a call sent under the current.
-    const isNewer = epoch !== this.epoch && known === this.epoch;
-    if (isNewer) this.epoch = epoch;
-    if (epoch === this.epoch) this.recovering = recovering === 1;
-    if (isNewer) {
-      this.doubtedAt = this.clock.now();
-      this.listener.epochChanged(known);
-    }
-    return { reply, stamp: { sentAt, epoch }, client: routed.client, address: routed.address };
+    const reply = codec.decodeReply(routed.reply);
+    this.follow(reply, known, sentAt);
+    return {
+      reply,
+      stamp: { sentAt, redisNow: reply.redisNow },
+      client: routed.client,
+      address: routed.address,
+    };
   }
 
-  private async send(lane: Lane, batch: readonly Pending[]): Promise<() => void> {
+  private follow({ epoch, redisNow, recovering, counter }: codec.Reply, known: string, sentAt: number): void {
+    const now = this.clock.now();
+    this.metrics.redisSeconds.observe((now - sentAt) / 1000);
+    this.floor = Math.max(this.floor, counter);
+    // Epochs have no order. One is surely the newer only if it answers a call sent under the current.
+    const isNewer = epoch !== this.epoch && known === this.epoch;
+    if (epoch !== this.epoch && !isNewer) return;
+    const before = this.offset;
+    this.offset = [redisNow - now, redisNow + 1 - sentAt];
+    this.redisNow = redisNow;
+    this.recovering = recovering;
+    if (!isNewer) return;
+    this.epoch = epoch;
+    this.doubtedAt = now;
+    this.listener.epochChanged(known, skewBetween(before, this.offset));
+  }
+
+  private async send(batch: readonly Pending[]): Promise<() => void> {
     let answer: Answer | undefined;
     try {
-      answer = await this.exchange(lane, batch);
+      answer = await this.exchange(codec.encode(batch));
     } catch (error) {
       return () => {
         for (const { reject } of batch) reject(error as StoreError);
@@ -174,54 +208,43 @@ export class RedisPartition implements Partition {
         for (const { resolve } of batch) resolve(later);
       };
     }
-    const doubts = await this.confirm(batch, answer);
-    return () => this.deliver(batch, answer, doubts);
+    const { events, results, replicas } = answer.reply;
+    const binds =
+      batch.some((_, i) => binding.has(codec.statusAt(results, i))) ||
+      events.some(([kind]) => binding.has(kind));
+    const by = binds ? await this.confirmer.confirm(answer.client, answer.address, replicas) : "needless";
+    if (by !== "needless") this.metrics.confirmations[by || "failed"].inc();
+    return () => this.deliver(batch, answer, by !== false);
   }
 
-  private async confirm(batch: readonly Pending[], { reply, client, address }: Answer): Promise<Doubts> {
-    const [, , , , replicas, events, results] = reply;
-    const attached = replicas.split(" ").filter(Boolean);
-    const statuses = batch.map((_, i) => statusAt(results, i));
-    const writes = statuses.some(needsConfirming) || events.some(([kind]) => needsConfirming(kind));
-    return {
-      unconfirmed: writes && !(await this.confirmer.confirm(client, address, attached)),
-      // A deposed primary doesn't know the leases of its successor.
-      deposed: statuses.includes("lost") && !(await this.confirmer.stillPrimary(address, attached)),
-    };
-  }
-
-  private deliver(batch: readonly Pending[], answer: Answer, { unconfirmed, deposed }: Doubts): void {
-    const { stamp } = answer;
-    const results = answer.reply[6];
-    // A lease from a past epoch, or from long ago, may be gone, and others granted since.
-    const stale = stamp.epoch !== this.epoch || this.clock.now() - stamp.sentAt > limits.freshReplyMs;
-    if (stale) this.doubtedAt = this.clock.now();
-    this.deliverEvents(answer, stale, unconfirmed);
+  private deliver(batch: readonly Pending[], answer: Answer, confirmed: boolean): void {
+    const { stamp, reply } = answer;
+    // Redis may have lost a write of a past epoch. After a slow reply, the window may be too far gone for a replay.
+    const past = reply.epoch !== this.epoch;
+    const slow = this.clock.now() - stamp.sentAt > limits.freshReplyMs;
+    if (past || slow) this.doubtedAt = this.clock.now();
+    this.deliverEvents(answer, !confirmed || past ? "unconfirmed" : slow ? "slow" : "fresh");
     for (let i = 0; i < batch.length; i++) {
       const pending = batch[i] as Pending;
-      const status = statusAt(results, i);
-      if ((unconfirmed && needsConfirming(status)) || (deposed && status === "lost")) {
-        pending.reject(notConfirmed);
-      } else if (stale && (vouches(status) || status === "lost")) {
-        pending.resolve(later);
-      } else {
-        pending.resolve(decode(pending, results, i, stamp) as never);
-      }
+      const result = codec.decode(pending, reply.results, i, stamp);
+      const stands = confirmed || (result.status === "released" && this.confirmer.trustsReleases);
+      if (!stands && binding.has(result.status)) pending.reject(new StoreError(notConfirmed, true));
+      else if (past && binding.has(result.status))
+        pending.resolve({ status: "later", outdated: result } as never);
+      else pending.resolve(slow && timely.has(result.status) ? later : (result as never));
     }
   }
 
-  private deliverEvents({ reply, stamp }: Answer, stale: boolean, unconfirmed: boolean): void {
+  private deliverEvents({ reply, stamp }: Answer, trust: "fresh" | "slow" | "unconfirmed"): void {
     const { listener } = this;
-    for (const event of reply[5] as Event[]) {
-      if (event[0] === "wake") listener.wake(event[1]);
-      else if (event[0] === "ended") listener.ended(event[1], stamp.epoch);
-      else if (event[0] === "expired") listener.expired(event[2], event[1]);
-      else {
-        const [, attempt, fencingToken, name, leaseToken] = event;
-        if (unconfirmed) listener.unconfirmed({ name, leaseToken, attempt }, fencingToken, notConfirmed);
-        else if (stale) listener.wake(attempt);
-        else listener.granted({ name, leaseToken, attempt }, fencingToken, stamp);
-      }
+    for (const event of reply.events) {
+      if (event[0] === "expired") listener.expired(event[2], event[1]);
+      else if (event[0] === "granted" && trust === "fresh") {
+        listener.granted(event[1], { status: "granted", fencingToken: event[2], stamp });
+      } else if (event[0] === "granted" || event[0] === "wake") listener.wake(event[1]);
+      else if (trust === "unconfirmed") continue;
+      else if (event[0] === "published") listener.published(codec.decodeLease(event[1]));
+      else listener.ended({ fencingToken: event[1], name: event[2] });
     }
   }
 }

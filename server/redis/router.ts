@@ -5,7 +5,7 @@ import type { Nodes } from "./nodes.js";
 import { runScript } from "./script.js";
 import type { Topology } from "./topology.js";
 
-export type Lane = "work" | "upkeep";
+export type Lane = "calls" | "ticks";
 
 interface Routed {
   reply: unknown;
@@ -26,23 +26,17 @@ export class Router {
     private readonly nodes: Nodes,
   ) {}
 
-  /** Whether the primary is at maxmemory. */
-  get full(): boolean {
-    const address = this.topology.primaryOf(this.partition);
-    return address !== undefined && this.nodes.at(address).full;
-  }
-
-  /** Undefined where the script didn't run because the partition is on the move, or the script isn't loaded. */
-  send(lane: Lane, argument: string): Promise<Routed | undefined> {
+  /** Undefined if the script didn't run because the partition is on the move, or the script isn't loaded. */
+  send(lane: Lane, call: object): Promise<Routed | undefined> {
     const address = this.topology.primaryOf(this.partition);
     if (!address) return Promise.reject(unavailable(this.topology.failure?.message, false));
-    return this.sendTo(address, lane, argument, false);
+    return this.sendTo(address, lane, call, false);
   }
 
   private async sendTo(
     address: string,
     lane: Lane,
-    argument: string,
+    call: object,
     asking: boolean,
   ): Promise<Routed | undefined> {
     const node = this.nodes.at(address);
@@ -52,22 +46,27 @@ export class Router {
       if (link.failure) throw unavailable(link.failure.message, false);
       return undefined;
     }
+    const argument = JSON.stringify({
+      node: this.topology.electorate ? address : "",
+      full: node.full,
+      ...call,
+    });
     try {
       // Calls must run in their order, so they wait for the next tick to load the script.
-      const reply = await runScript(client, this.keys, argument, { asking, loads: lane === "upkeep" });
+      const reply = await runScript(client, this.keys, argument, { asking, loads: lane === "ticks" });
       return { reply, client, address };
     } catch (error) {
       const { message } = describeFailure(error);
       const [code, , target = ""] = message.split(" ");
       // A redirect with no host means the same host.
       const elsewhere = target.startsWith(":") ? address.replace(/:\d+$/, target) : target;
-      if (code === "ASK" && !asking) return this.sendTo(elsewhere, lane, argument, true);
+      if (code === "ASK" && !asking) return this.sendTo(elsewhere, lane, call, true);
       if (code === "MOVED") this.topology.moved(this.partition, elsewhere);
       if (code === "MOVED" || code === "ASK" || code === "TRYAGAIN" || code === "NOSCRIPT") return undefined;
       if (code === "READONLY") {
         // Demoted. The same name may lead to the new primary by now.
-        node.work.reset();
-        node.upkeep.reset();
+        node.calls.reset();
+        node.ticks.reset();
       }
       throw unavailable(message, true);
     }

@@ -5,9 +5,14 @@ import * as limits from "../limits.js";
 import type { Connection } from "./connection.js";
 
 const limitsModule = `return {
-  window_ms = ${limits.recoveryWindowMs}, window_extension_ms = ${limits.windowExtensionMs},
-  place_ms = ${limits.placeMs}, sweep_step = ${limits.sweepStep}, rebuild_step = ${limits.rebuildStep},
-  window_gap_ms = ${limits.windowGapMs}, stall_ms = ${limits.stallMs}, direct_grants = ${limits.directGrants},
+  tick_ms = ${limits.tickMs}, window_ms = ${limits.recoveryWindowMs}, window_gap_ms = ${limits.windowGapMs},
+  renewal_grace_ms = ${limits.renewalGraceMs}, merge_patience_ms = ${limits.mergePatienceMs},
+  epoch_gap = ${limits.epochGap}, seal_ms = ${limits.sealMs}, tombstones = ${limits.maxTombstones},
+  publish_ms = ${limits.publishMs}, log_ms = ${limits.logMs}, log_bytes = ${limits.logBytes},
+  log_step = ${limits.logStep}, log_read_bytes = ${limits.logReadBytes}, present_ms = ${limits.presentMs},
+  roster_ms = ${limits.rosterMs}, roster_renewal_ms = ${limits.rosterRenewalMs},
+  place_ms = ${limits.placeMs}, stall_ms = ${limits.stallMs}, pause_ms = ${limits.pauseMs},
+  sweep_step = ${limits.sweepStep}, scan_step = ${limits.scanStep}, direct_grants = ${limits.directGrants},
 }`;
 
 /** Redis has no modules, so the script brings its own `require`, and each file becomes a loader. */

@@ -1,5 +1,5 @@
 import type { Connection } from "./connection.js";
-import type { Dialect, View } from "./witnesses.js";
+import type { Dialect, View } from "./quorum.js";
 
 /** Sentinel describes an instance as a flat list of names and values. */
 function addressOf(instance: string[]): string {
@@ -15,6 +15,7 @@ export function sentinelDialect(name: string): Dialect {
     ((await client.call("SENTINEL", kind, name)) as string[][]).map(addressOf);
 
   return {
+    primariesVote: false,
     primary,
     async view(client: Connection): Promise<View> {
       const [voter, named, replicas, peers] = await Promise.all([

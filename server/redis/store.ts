@@ -15,11 +15,11 @@ import { type Dialer, describeFailure, type Failure } from "./link.js";
 import { Nodes } from "./nodes.js";
 import { RedisPartition } from "./partition.js";
 import { type Needs, preflight } from "./preflight.js";
+import { Quorum } from "./quorum.js";
 import { Router } from "./router.js";
 import { sentinelDialect } from "./sentinel.js";
 import { plainAddress, type Topology } from "./topology.js";
 import { describeRedis, parseRedisUrl, type RedisUrl } from "./url.js";
-import { Witnesses } from "./witnesses.js";
 
 function tlsOptions(
   url: RedisUrl,
@@ -49,14 +49,13 @@ export class RedisStore implements Store {
   private readonly topology: Topology;
   private readonly hints: Hints;
   private readonly needs: Needs;
-  private readonly ticker: Timer;
   private readonly clock: Clock;
   private recheck: Timer | undefined;
   private closed = false;
 
   constructor(
     private readonly config: RedisConfig,
-    { clock, dial, gatewayId }: Environment,
+    { clock, dial, gatewayId, host }: Environment,
     metrics: Metrics,
     private readonly log: Logger,
   ) {
@@ -71,7 +70,7 @@ export class RedisStore implements Store {
     const password = config.password ?? url.password;
     const credentials = { username: url.username, password, db: url.db, tls: tlsOptions(url, config) };
     const dialer = { clock, dial, credentials };
-    const caller = { gateway: gatewayId, channel: keys.hintChannelPrefix(keyPrefix) };
+    const caller = { gateway: gatewayId, host, channel: keys.hintChannelPrefix(keyPrefix) };
     const channel = `${caller.channel}${caller.gateway}`;
     const tags = url.kind === "cluster" ? keys.clusterPartitions.map(({ tag }) => tag) : [keys.soleTag];
     const waits = minReplicas > 0 || url.kind !== "standalone";
@@ -83,13 +82,12 @@ export class RedisStore implements Store {
     this.topology = this.topologyOf(url, dialer);
     this.partitions = tags.map((tag, index) => {
       const router = new Router(index, keys.partitionKeys(keyPrefix, tag), this.topology, this.nodes);
-      const confirmer = new Confirmer(index, this.topology.electorate, minReplicas, clock, metrics);
+      const confirmer = new Confirmer(index, this.topology.electorate, minReplicas, clock);
       return new RedisPartition(router, confirmer, caller, clock, metrics, log.child({ partition: index }));
     });
-    this.hints = new Hints(channel, dialer, (hint) => {
-      for (const partition of this.partitions) partition.hinted(hint);
+    this.hints = new Hints(channel, dialer, (attempts) => {
+      for (const partition of this.partitions) partition.hinted(attempts);
     });
-    this.ticker = clock.every(limits.tickMs, () => this.upkeep());
   }
 
   get full(): boolean {
@@ -120,7 +118,6 @@ export class RedisStore implements Store {
 
   close(): void {
     this.closed = true;
-    this.ticker.cancel();
     this.recheck?.cancel();
     this.hints.close();
     this.topology.close();
@@ -131,16 +128,10 @@ export class RedisStore implements Store {
     const { addresses } = url;
     const onChange = this.primaryChanged.bind(this);
     if (url.kind === "standalone") return plainAddress(addresses[0] as string);
-    if (url.kind === "cluster") return new Witnesses(addresses, 1, dialer, clusterDialect, onChange);
+    if (url.kind === "cluster") return new Quorum(addresses, 1, dialer, clusterDialect, onChange);
     const { sentinelUsername: username, sentinelPassword: password } = this.config;
     const forSentinels = { ...dialer, credentials: { ...dialer.credentials, username, password, db: 0 } };
-    return new Witnesses(
-      addresses,
-      addresses.length,
-      forSentinels,
-      sentinelDialect(url.sentinelName),
-      onChange,
-    );
+    return new Quorum(addresses, addresses.length, forSentinels, sentinelDialect(url.sentinelName), onChange);
   }
 
   private primaryChanged(partition: number, from: string | undefined, to: string): void {
@@ -151,8 +142,8 @@ export class RedisStore implements Store {
     if (this.partitions.every((_, index) => this.topology.primaryOf(index) !== from)) this.nodes.drop(from);
   }
 
-  private upkeep(): void {
-    this.nodes.upkeep();
+  tick(): void {
+    this.nodes.tick();
     const index = this.partitions.findIndex(({ up }) => up);
     const address = this.topology.primaryOf(index);
     if (index >= 0 && address) this.hints.listenAt(address);
@@ -161,7 +152,7 @@ export class RedisStore implements Store {
   private async check(): Promise<Failure | undefined> {
     const address = this.topology.primaryOf(0);
     if (!address) return transient(this.topology.failure);
-    const { client, failure } = this.nodes.at(address).work;
+    const { client, failure } = this.nodes.at(address).calls;
     if (!client) return transient(failure);
     try {
       await preflight(client, this.needs, this.description);
@@ -170,7 +161,7 @@ export class RedisStore implements Store {
       return transient(describeFailure(error));
     }
     const outage = this.partitions.find(({ up }) => !up)?.outage;
-    this.upkeep();
+    this.tick();
     return outage && { message: outage.message, refused: false };
   }
 
@@ -178,7 +169,7 @@ export class RedisStore implements Store {
   private async checkWhenThere(): Promise<void> {
     try {
       if (!(await this.check()) || this.closed) return;
-      this.recheck = this.clock.after(limits.hintPingMs, () => void this.checkWhenThere());
+      this.recheck = this.clock.after(limits.recheckMs, () => void this.checkWhenThere());
     } catch (error) {
       this.log.error((error as Error).message);
     }

@@ -14,6 +14,8 @@ export interface Topology {
 }
 
 export interface Electorate {
+  /** In a Cluster of one shard. */
+  readonly onlyVoterIsPrimary: boolean;
   /** Every replica that could be promoted in this node's place, whether or not it is up. */
   replicasOf(address: string): ReadonlySet<string> | undefined;
   /** Asks now whether a majority still names this node the partition's primary. */

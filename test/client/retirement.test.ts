@@ -13,8 +13,13 @@ import { clientOf, newName, untilWaiting } from "./support.js";
 async function startRestlessGateway() {
   const [{ url }, metrics, log] = [await RedisServer.start(), new Metrics(), pino({ level: "silent" })];
   const redis = { url, keyPrefix: "fenceline", minReplicas: 0, waitForRedis: false };
-  const environment = { clock: systemClock, dial: dialRedis, gatewayId: 1 };
-  const locks = createService({ redis, maxLeases: 1_000, maxWaiters: 1_000 }, environment, metrics, log);
+  const environment = { clock: systemClock, dial: dialRedis, gatewayId: 1, host: "here" };
+  const locks = createService(
+    { redis, maxLeases: 1_000, maxWaiters: 1_000, maxRecoveryWaitMs: 0 },
+    environment,
+    metrics,
+    log,
+  );
   await locks.open();
   const listen = { host: "127.0.0.1", port: 0 };
   const server = await startGrpcServer(

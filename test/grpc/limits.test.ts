@@ -45,7 +45,8 @@ describe.each(transports)("over %s", (transport) => {
   });
 
   test("past --max-leases a new lease is refused, until one is released", async () => {
-    const gateway = await Gateway.start(shared.redis.url, { args: ["--max-leases", "2"] });
+    const args = ["--max-leases", "2", "--key-prefix", `limited-${transport}`];
+    const gateway = await Gateway.start(shared.redis.url, { args });
     const limited = closing(connect(gateway.address, transport));
     const [first, second, third] = [1, 2, 3].map(() => ({
       name: newName(),

@@ -59,6 +59,7 @@ export async function gatewayHere(
       security: { allowUnauthenticated: false, ...security },
       maxLeases: defaultMaxLeases,
       maxWaiters: defaultMaxWaiters,
+      maxRecoveryWaitMs: 0,
     },
     pino({}, { write: (line) => logs.push(JSON.parse(line)) }),
     { ...defaultIntervals, reloadMs: 20, drainMs: 200, ...intervals },

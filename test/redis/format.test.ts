@@ -5,15 +5,15 @@ import { expect, onTestFinished, test } from "vitest";
 import { RedisServer } from "../../testbed/redis.js";
 import { Machine } from "./machine.js";
 
-test("format 1 opens whole", async () => {
+test.each([1, 2])("format %i opens whole", async (version) => {
   const redis = new Redis((await RedisServer.start()).port);
   onTestFinished(() => redis.disconnect());
   const machine = await Machine.start(redis);
-  const sample = JSON.parse(readFileSync(new URL("format-1.json", import.meta.url), "utf8"));
+  const sample = JSON.parse(readFileSync(new URL(`format-${version}.json`, import.meta.url), "utf8"));
   for (const [i, key] of machine.keys.entries()) {
     await redis.restore(key, 0, Buffer.from(sample.dumps[i], "base64"), "REPLACE");
   }
-  machine.now = sample.now;
+  Object.assign(machine, { now: sample.now, batches: 100 });
   await machine.call();
   await machine.closeWindow();
 
@@ -26,8 +26,13 @@ test("format 1 opens whole", async () => {
     { ...held, mode: "shared", ending: true },
     { ...held, mode: "semaphore", maxHolders: 3 },
   ]);
+  const scan = await machine.tick({ cursor: "0" });
+  expect(scan.changes.map(({ leaseToken }) => leaseToken)).toEqual(
+    expect.arrayContaining(["holder", "reader", "permit"]),
+  );
   const release = { name: "库存", leaseToken: "holder", cooldownMs: 0, fencingToken: 0 };
   const { events } = await machine.call([["release", release]]);
-  expect(events).toEqual([["granted", 2, expect.any(Number), "库存", "waiter"]]);
-  expect(events[0][2]).toBeGreaterThan(sample.fencingToken);
+  const grants = events.filter(([kind]) => kind === "granted");
+  expect(grants).toEqual([["granted", 2, expect.any(Number)]]);
+  expect(grants[0][2]).toBeGreaterThan(sample.fencingToken);
 });

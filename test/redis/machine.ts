@@ -1,14 +1,32 @@
 import { createHash, randomUUID } from "node:crypto";
 import type { Redis } from "ioredis";
 import { recoveryWindowMs, windowGapMs } from "../../server/limits.js";
-import { decode, encode } from "../../server/redis/codec.js";
+import * as codec from "../../server/redis/codec.js";
 import { partitionKeys } from "../../server/redis/keys.js";
 import { scriptSource } from "../../server/redis/script.js";
 
-// The real script, with the time passed in.
-const source = scriptSource.replace('redis.call("TIME")', "{ 0, ARGV[2] }");
-if (source === scriptSource) throw new Error("the script no longer reads TIME as this expects");
+// The real script, with the time passed in, and with its hints among the events.
+const source = Object.entries({
+  'redis.call("TIME")': "{ 0, ARGV[2] }",
+  'redis.pcall("PUBLISH",':
+    'for id in attempts:gmatch("%d+") do table.insert(events, { "wake", id + 0 }) end type(',
+}).reduce((text, [from, to]) => {
+  if (!text.includes(from)) throw new Error(`the script no longer has ${from}`);
+  return text.replace(from, to);
+}, scriptSource);
 const sha = createHash("sha1").update(source).digest("hex");
+
+const quietTick = {
+  replays: [],
+  erasures: [],
+  covered: [],
+  position: -1,
+  cursor: "",
+  mark: 0,
+  waitMs: 0,
+  leaving: false,
+  listsPeers: true,
+};
 
 /** One partition of the real state machine, on a clock that the test turns. */
 export class Machine {
@@ -16,6 +34,10 @@ export class Machine {
   now = 1_000_000;
   epoch = "";
   floor = 0;
+  node = "";
+  batches = 0;
+  /** The gateways that tick as time passes. */
+  gateways = [1, 2];
 
   private constructor(readonly redis: Redis) {}
 
@@ -25,50 +47,82 @@ export class Machine {
     const machine = new Machine(redis);
     await machine.call();
     await machine.closeWindow();
-    await machine.call();
     return machine;
   }
 
-  /** Lets time pass under the ticks of a gateway. The last stretch is the next call's to notice. */
-  async pass(ms) {
+  /** Lets time pass under the ticks of the gateways, and returns the last tick. */
+  async pass(ms, request = {}) {
     const end = this.now + ms;
-    while (end - this.now > windowGapMs) {
-      this.now += windowGapMs;
-      await this.call([], { grants: false });
+    for (;;) {
+      let last: Awaited<ReturnType<Machine["tick"]>>;
+      for (const gateway of this.gateways) last = await this.tick(request, { gateway });
+      if (this.now === end) return last;
+      this.now = Math.min(end, this.now + windowGapMs);
     }
-    this.now = end;
   }
 
   closeWindow() {
     return this.pass(recoveryWindowMs + 1);
   }
 
+  private async send(fields, { gateway = 1, stage = "serving", full = false, number = this.batches } = {}) {
+    const { epoch, floor, node } = this;
+    const call = { gateway, epoch, floor, node, full, number, stage: codec.stageNumbers[stage], channel: "" };
+    const argument = JSON.stringify({ ...call, ...fields });
+    const reply = codec.decodeReply(
+      await this.redis.evalsha(sha, 4, ...this.keys, argument, this.now * 1000),
+    );
+    this.epoch = reply.epoch;
+    this.floor = Math.max(floor, reply.counter);
+    return reply;
+  }
+
   /** Each operation is [kind, input]. */
-  async call(ops = [], { gateway = 1, grants = true, full = false } = {}) {
+  async call(ops = [], options = {}) {
     const batch = ops.map(([kind, input]) => ({ kind, input }));
-    const encoded = encode(batch, this.now);
-    const { floor } = this;
-    const argument = { gateway, epoch: this.epoch, floor, grants, full, channel: "hints:", ops: encoded };
-    const reply = await this.redis.evalsha(sha, 4, ...this.keys, JSON.stringify(argument), this.now * 1000);
-    const [epoch, recovering, behind, counter, , events, rows] = reply;
-    this.epoch = epoch;
-    this.floor = Math.max(floor, counter);
-    const results = batch.map((op, i) => decode(op, rows, i, { sentAt: this.now, epoch }));
-    return { recovering: recovering === 1, behind: behind === 1, events, results };
+    const reply = await this.send({ ops: codec.encode(batch) }, { number: ++this.batches, ...options });
+    const stamp = { sentAt: this.now, redisNow: reply.redisNow };
+    return { ...reply, results: batch.map((op, i) => codec.decode(op, reply.results, i, stamp)) };
+  }
+
+  async tick(request = {}, options = {}) {
+    const whole = { ...quietTick, ...request };
+    const reply = await this.send(codec.encodeTick(whole, "host"), options);
+    return { ...reply, ...(reply.tick && codec.decodeTick(whole, reply)) };
   }
 
   async run(kind, input, options?) {
     return (await this.call([[kind, input]], options)).results[0];
   }
 
-  async inspect(name) {
-    return (await this.run("inspect", { name, leaseToken: "", maxHolders: 1_000 }, { grants: false })).lock;
+  async replay(lease) {
+    return (await this.tick({ replays: [lease] })).replayed[0];
   }
 
-  /** How many fields and members the three collections hold. Each has one when no lock is taken. */
-  sizes() {
+  /** Deletes keys. Each gateway then learns of the new epoch, and ticks in it. */
+  async lose(keys = this.keys) {
+    await this.redis.del(...keys);
+    await this.call();
+    while ((await this.pass(0)).behind);
+    await this.pass(0);
+  }
+
+  /** It grants nothing in passing. */
+  async inspect(name) {
+    return (await this.run("inspect", { name, leaseToken: "", maxHolders: 1_000 }, { stage: "merged" })).lock;
+  }
+
+  /** The fields and members of the three collections that belong to callers' locks. */
+  async sizes() {
     const [locks, deadlines, order] = this.keys;
-    return Promise.all([this.redis.hlen(locks), this.redis.zcard(deadlines), this.redis.zcard(order)]);
+    const lists = await Promise.all([
+      this.redis.hkeysBuffer(locks),
+      this.redis.zrangeBuffer(deadlines, 0, -1),
+      this.redis.zrangeBuffer(order, 0, -1),
+    ]);
+    return lists.map(
+      (list) => list.filter((item) => !/^(ffff|(ff)?efbfbd)/.test(item.toString("hex"))).length,
+    );
   }
 }
 
@@ -84,3 +138,27 @@ export const request = (name, leaseToken, more = {}) => ({
   replaces: 0,
   ...more,
 });
+
+/** The calls on one lock, "a", of whichever machine is current. */
+export function callsOn(current: () => Machine) {
+  const acquiring = (token, more = {}, attempt = 1) => [
+    "acquire",
+    { request: request("a", token, more), attempt, stays: false },
+  ];
+  const acquire = (token, more = {}, attempt = 1) => current().run(...acquiring(token, more, attempt));
+  const renew = (leaseToken, options?) =>
+    current().run("renew", { name: "a", leaseToken, ttlMs: 0 }, options);
+  return {
+    acquiring,
+    acquire,
+    renew,
+    release: (leaseToken, more = {}) =>
+      current().run("release", { name: "a", leaseToken, cooldownMs: 0, fencingToken: 0, ...more }),
+    fences: async () => (await current().inspect("a")).holders.map((holder) => holder.fencingToken),
+    /** A reported lease, as a mirror has it. */
+    async lease(token, more = {}) {
+      await acquire(token, more);
+      return (await renew(token)).lease;
+    },
+  };
+}

@@ -8,13 +8,15 @@ export class ModelLock {
   queue = [];
   /** The attempts granted in the reply to another operation, and the leases that expired. */
   direct = [];
+  /** The attempts of other gateways that must be told of their turn. */
+  woken = [];
   expired = 0;
   now = 0;
   gateway = 0;
 
   /** Starts a script call by one gateway. */
   begin(now, gateway) {
-    Object.assign(this, { now, gateway, direct: [] });
+    Object.assign(this, { now, gateway, direct: [], woken: [] });
     this.expired = this.holders.filter((h) => h.deadline < now && h.state !== "cooldown").length;
     this.holders = this.holders.filter((h) => h.deadline >= now);
     this.queue = this.queue.filter((p) => p.deadline >= now);
@@ -31,8 +33,8 @@ export class ModelLock {
   }
 
   advance() {
-    for (let [head] = this.queue; head?.attempt && head.gateway === this.gateway; [head] = this.queue) {
-      if (!this.admits(head)) return;
+    for (let [head] = this.queue; head?.attempt && this.admits(head); [head] = this.queue) {
+      if (head.gateway !== this.gateway) return void this.woken.push(head.attempt);
       this.grant(head);
       this.direct.push(head.attempt);
     }
@@ -90,20 +92,24 @@ export class ModelLock {
     const entry = lease ?? this.place(request.leaseToken);
     if (!entry) return "gone";
     if (!this.owns(entry, attempt)) return "displaced";
-    if (!lease) return this.turn(entry, stays);
+    return lease ? this.regrant(lease) : this.turn(entry, stays);
+  }
+
+  regrant(lease) {
     lease.deadline = this.now + lease.ttlMs;
     return "granted";
   }
 
   leave({ leaseToken, attempt }) {
-    const place = this.place(leaseToken);
+    const [lease, place] = [this.lease(leaseToken), this.place(leaseToken)];
+    if (this.owns(lease, attempt)) return this.regrant(lease);
     if (this.owns(place, attempt)) Object.assign(place, { attempt: 0, deadline: this.now + placeMs });
     return "done";
   }
 
   undo({ leaseToken, attempt }) {
     const entry = this.lease(leaseToken) ?? this.place(leaseToken);
-    if (!this.owns(entry, attempt)) return "done";
+    if (!this.owns(entry, attempt)) return "absent";
     this.remove(entry);
     return "undone";
   }
@@ -145,6 +151,6 @@ export class ModelLock {
     if (!lease) return "absent";
     Object.assign(lease, { state: lease.state === "held" ? "revoked" : lease.state, attempt: 0 });
     if (immediate) this.remove(lease);
-    return "revoked";
+    return immediate ? "released" : "revoked";
   }
 }

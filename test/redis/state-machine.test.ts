@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { Redis } from "ioredis";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { publishMs } from "../../server/limits.js";
 import { RedisServer } from "../../testbed/redis.js";
 import { Machine, request } from "./machine.js";
 import { ModelLock } from "./model.js";
@@ -48,7 +49,7 @@ function inputFor({ kind, name, leaseToken, shape: [mode, maxHolders], ttlMs, ra
     leave: { name, leaseToken, attempt },
     undo: { name, leaseToken, attempt },
     swap: { ...asked, replaces: (rare && entry?.replaced) || fencingToken },
-    renew: { name, leaseToken, ttlMs: rare ? 0 : ttlMs, noted: maxWaiters === 0 },
+    renew: { name, leaseToken, ttlMs: rare ? 0 : ttlMs },
     release: { name, leaseToken, cooldownMs: rare ? ttlMs : 0, fencingToken: maxWaiters ? fencingToken : 0 },
     revoke: { name, fencingToken, immediate: rare },
   }[kind];
@@ -69,19 +70,42 @@ async function expectSame(machine, name, lock) {
   }
 }
 
-/** Loses a key, and replays every lease as its gateway would. Only the hash takes the places with it. */
+/** Loses a key, and replays every lease as a mirror would. Only the hash takes the places with it. */
 async function loseAndReplay(machine, locks, key) {
-  await redis.del(machine.keys[key]);
-  while ((await machine.call()).behind);
+  await machine.lose([machine.keys[key]]);
   for (const lock of locks.values()) {
     if (key === 0) lock.queue = [];
     for (const lease of lock.holders) {
       lease.attempt = 0;
-      const note = { replaced: 0, ...lease, grantedAt: machine.now };
-      expect((await machine.run("replay", note)).status).toBe("kept");
+      expect(await machine.replay({ replaced: 0, ...lease, grantedAt: machine.now })).toBe("kept");
     }
   }
   await machine.closeWindow();
+  begin(locks, machine.now, 0);
+}
+
+/** Starts a script call in the model. A tick grants nothing, as if no waiter were its gateway's. */
+function begin(locks, now, gateway) {
+  for (const lock of locks.values()) {
+    const before = lock.holders.length + lock.queue.length;
+    lock.begin(now, gateway);
+    if (lock.holders.length + lock.queue.length < before) lock.advance();
+  }
+}
+
+function expectEvents(events, locks) {
+  const eventsOf = (kind) => events.filter((event) => event[0] === kind).map((event) => event[1]);
+  const all = [...locks.values()];
+  expect(eventsOf("granted").sort()).toEqual(all.flatMap((lock) => lock.direct).sort());
+  expect(eventsOf("wake")).toEqual(expect.arrayContaining(all.flatMap((lock) => lock.woken)));
+  expect(eventsOf("expired").length).toBe(all.reduce((sum, lock) => sum + lock.expired, 0));
+}
+
+/** Publishes every lease, so that the sweep sees it. */
+async function tick(machine, locks) {
+  begin(locks, machine.now, 0);
+  expectEvents((await machine.tick()).events, locks);
+  await machine.tick({}, { gateway: 2 });
 }
 
 test("the Lua does what the model does, and leaves nothing behind", async () => {
@@ -89,35 +113,33 @@ test("the Lua does what the model does, and leaves nothing behind", async () => 
   const scenario = async (steps) => {
     const machine = await Machine.start(redis);
     const locks = new Map(names.map((name) => [name, new ModelLock()]));
-    let afterLoss = false;
     for (const { gateway, elapsedMs, choices, loses } of steps) {
-      // A long gap would start the window again.
-      machine.now += afterLoss ? 0 : elapsedMs;
-      const ops = choices.map((each) => [each.kind, inputFor(each, locks.get(each.name))]);
-      for (const lock of locks.values()) {
-        const before = lock.holders.length + lock.queue.length;
-        lock.begin(machine.now, gateway);
-        if (lock.holders.length + lock.queue.length < before) lock.advance();
+      const end = machine.now + elapsedMs;
+      if (elapsedMs >= publishMs) {
+        machine.now += publishMs;
+        await tick(machine, locks);
       }
-      const expected = ops.map(([kind, input], i) => locks.get(choices[i].name)[kind](input));
+      machine.now = end;
+      const ops = choices.map((each) => [each.kind, inputFor(each, locks.get(each.name))]);
+      begin(locks, machine.now, gateway);
+      const expected = ops.map(([kind, input], i) => {
+        const lock = locks.get(choices[i].name);
+        const status = lock[kind](input);
+        if (status !== "held") return { status };
+        return { status, remainingMs: lock.lease(choices[i].leaseToken).deadline - machine.now };
+      });
 
       const { results, events } = await machine.call(ops, { gateway });
-      expect(results.map(({ status }) => status.replace("extended", "held"))).toEqual(expected);
-      const eventsOf = (kind) => events.filter((event) => event[0] === kind).map((event) => event[1]);
-      const all = [...locks.values()];
-      expect(eventsOf("granted").sort()).toEqual(all.flatMap((lock) => lock.direct).sort());
-      expect(eventsOf("expired").length).toBe(all.reduce((sum, lock) => sum + lock.expired, 0));
-      for (const [i, status] of expected.entries()) seen.add(`${ops[i][0]} ${status}`);
+      expect(results).toMatchObject(expected);
+      expectEvents(events, locks);
+      for (const [i, { status }] of expected.entries()) seen.add(`${ops[i][0]} ${status}`);
 
       await Promise.all([...locks].map(([name, lock]) => expectSame(machine, name, lock)));
       if (loses !== undefined) await loseAndReplay(machine, locks, loses);
-      afterLoss = loses !== undefined;
     }
     machine.now += 20_000;
-    await machine.call([], { grants: false });
     await machine.closeWindow();
-    await machine.call([], { grants: false });
-    expect(await machine.sizes()).toEqual([1, 1, 1]);
+    expect(await machine.sizes()).toEqual([0, 0, 0]);
   };
   const steps = fc.array(step, { minLength: 10, maxLength: 50, size: "max" });
   // Side by side, since each spends its time on round trips.
@@ -128,12 +150,12 @@ test("the Lua does what the model does, and leaves nothing behind", async () => 
   const outcomes = {
     acquire: "granted held queued busy ending mismatch",
     claim: "granted queued busy gone displaced",
-    leave: "done",
-    undo: "undone done",
+    leave: "done granted",
+    undo: "undone absent",
     swap: "held busy lost mismatch",
     renew: "held lost",
     release: "released cooled cooling absent",
-    revoke: "revoked absent",
+    revoke: "revoked released absent",
   };
   const wanted = Object.entries(outcomes).flatMap(([kind, all]) => all.split(" ").map((s) => `${kind} ${s}`));
   expect([...seen].sort()).toEqual(wanted.sort());

@@ -6,10 +6,11 @@ local shortcuts = require("shortcuts")
 local homes = {
   acquire = "acquiring", claim = "acquiring", leave = "acquiring", undo = "acquiring", swap = "acquiring",
   renew = "holding", release = "holding", revoke = "holding",
-  replay = "replaying", check = "replaying", inspect = "queries", names = "queries",
+  replay = "merging", erase = "merging", inspect = "queries", names = "queries",
 }
 
-return function()
+-- A shortcut goes round the storage's cache, so `takes_shortcuts` only if this call has touched no lock.
+return function(takes_shortcuts)
   local ops = call.ops
   local names, repeated, results = {}, {}, {}
   local at, count = 1, 0
@@ -20,8 +21,6 @@ return function()
     at = at + ops[at] + 1
   end
   local stored = redis.call("HMGET", KEYS[1], unpack(names))
-  -- A shortcut goes round the storage's cache, so nothing else in this call may touch its lock.
-  local takes_shortcuts = not loaded.storage
 
   at = 1
   for i = 1, count do

@@ -2,18 +2,29 @@
 --   gateway  the caller's id
 --   epoch    the epoch that the caller knows; under any other, no operation runs
 --   floor    the highest counter value that the caller has seen
---   grants   whether the caller confirms grants on this connection
+--   stage    how far the caller has come in this epoch: one of the four below
+--   number   rises with each batch of calls, so that a late or repeated batch can be told
+--   node     this primary's address under Sentinel or Cluster; otherwise empty
 --   full     whether Redis is at maxmemory
 --   channel  what comes before a gateway's id in the name of its hint channel
 --   ops      for each operation: how many values follow, its kind, a lock's name, its arguments
+--   tick     only in a tick: see tick.lua
 local call = cjson.decode(ARGV[1])
+
+-- It has restored nothing; it has restored what is urgent; it has merged all; its peers know of it too.
+call.ARRIVED, call.RENEWING, call.MERGED, call.SERVING = 0, 1, 2, 3
 
 -- The only reading of the clock.
 local time = redis.call("TIME")
 call.now_us = time[1] * 1000000 + time[2]
 call.now = math.floor(call.now_us / 1000)
 
--- Set by epoch.open: whether a recovery window is open.
+-- What the call may do. epoch.open sets these, and window.lua narrows them.
+--   recovering   grants are shut for every gateway, and nothing expires
+--   may_grant    the caller may grant, undo and revoke
+--   may_renew    it may renew or release a lease that is here
+--   may_miss     it may say that a release found nothing
 call.recovering = false
+call.may_grant, call.may_renew, call.may_miss = false, false, false
 
 return call

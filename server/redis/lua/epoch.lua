@@ -1,136 +1,129 @@
--- Notices that Redis has forgotten, and keeps the recovery window and the fencing counter.
+-- Notices that Redis has forgotten, and keeps the counter.
 --
 -- Every key of a partition always exists, so a missing one is a loss. So is another primary, or a
 -- counter that went backwards. Each starts a new epoch, which keeps the leases that survived.
 local call = require("call")
 local limits = require("limits")
+local writes = require("writes")
 
 local LOCKS, DEADLINES, ORDER, COUNTER = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
-local FORMAT_VERSION = 1
+local FORMAT_VERSION = 2
 local MAX_FENCE = 9007199254740991
 -- The epoch's field in the hash, and the member that keeps each sorted set alive. It is longer than
 -- 64 bytes, which keeps Redis from the compact encodings, whose every operation is a scan.
 local ANCHOR = "\255\255 this member keeps the key in being, and in its fast encoding ....."
 
 local epoch = {}
-local counter, stored_counter
--- id, replid; window_end (0 once closed) and called_at, roughly the last call;
--- first_fence, below every grant of this epoch; cursor, while the sorted sets are being rebuilt
-local state, state_changed
+-- id, replid, node
+-- first      below every fencing token of this epoch
+-- counter    the last number drawn. It is in the leases' own hash, so that the two are lost together
+-- cursor     while the sorted sets are being rebuilt
+-- called_at, open_for, promoted, all_merged, pause: see window.lua
+local state
+local changed, drawn, last_batch
 
-local function set_counter(value)
-  counter, stored_counter = value, value
-  redis.call("SET", COUNTER, string.format("%d", value))
+-- Holds the number of a gateway's last batch. Its ticks create it.
+function epoch.batch_field(gateway)
+  return string.format("\255\255batch %d", gateway)
 end
 
-local function begin(replid)
+-- Another node has a copy of the latest epoch, and that epoch wasn't still waiting after a loss.
+local function is_promotion(old)
+  local latest = old.id == call.epoch or call.epoch == ""
+  return call.node ~= "" and old.node ~= call.node and latest and (old.promoted or not old.open_for)
+end
+
+local function begin(old, replid)
   -- An unfinished rebuild starts again: a cursor means nothing to another process.
-  local cursor = state and state.cursor and "0" or nil
-  if not state then
+  local cursor = old and (old.cursor or redis.call("EXISTS", DEADLINES, ORDER) < 2) and "0" or nil
+  if old then
+    require("covered").add({ old.first, old.counter })
+  else
     redis.call("UNLINK", DEADLINES, ORDER)
-  elseif redis.call("EXISTS", DEADLINES, ORDER) < 2 then
-    cursor = "0"
   end
   redis.call("ZADD", DEADLINES, "+inf", ANCHOR)
   redis.call("ZADD", ORDER, "0", ANCHOR)
-  set_counter(math.max(counter or 0, call.now_us, call.floor) + 1)
-  local seed = string.format("%s %s %d %d", replid, state and state.id or "", call.gateway, call.now_us)
+  local highest = math.max(old and old.counter or 0, tonumber(redis.call("GET", COUNTER)) or 0, call.floor)
+  local first = math.max(call.now_us, highest + limits.epoch_gap)
+  redis.call("SET", COUNTER, string.format("%d", first))
+  local seed = string.format("%s %s %d %d", replid, old and old.id or "", call.gateway, call.now_us)
   state = {
-    version = FORMAT_VERSION, id = string.sub(redis.sha1hex(seed), 1, 16), replid = replid,
-    window_end = call.now + limits.window_ms, called_at = call.now,
-    first_fence = counter, cursor = cursor,
+    version = FORMAT_VERSION, id = string.sub(redis.sha1hex(seed), 1, 16), replid = replid, node = call.node,
+    first = first, counter = first, cursor = cursor, called_at = call.now, open_for = 0,
+    promoted = old and is_promotion(old) or nil,
   }
-  state_changed = true
+  changed = true
 end
 
--- Gives the caller time for its next step. It never reopens a window.
-function epoch.extend_window()
-  if state.window_end > 0 then
-    state.window_end = math.max(state.window_end, call.now + limits.window_extension_ms)
-    state_changed = true
-  end
-end
-
-local function rebuild_step()
-  local page = redis.call("HSCAN", LOCKS, state.cursor, "COUNT", limits.rebuild_step)
-  for i = 1, #page[2], 2 do
-    if page[2][i] ~= ANCHOR then require("storage").reindex(page[2][i]) end
-  end
-  state.cursor = page[1] ~= "0" and page[1] or nil
-  epoch.extend_window()
-end
-
-local function keep_window()
-  if state.cursor then rebuild_step() end
-  -- Gateways call many times a second. After a gap, Redis was stalled or out of reach, or its clock
-  -- jumped, and they haven't had the window that the clock says they had.
-  if math.abs(call.now - state.called_at) > limits.window_gap_ms then
-    state.window_end = call.now + limits.window_ms
-  end
-  if call.now > state.window_end then state.window_end = 0 end
-  state.called_at, state_changed = call.now, true
-end
-
--- Places lapse while Redis is stalled, through no fault of their gateways. A short window lets those
--- keep them alive before anyone behind them is served.
-local function notice_stall()
-  local gap = math.abs(call.now - state.called_at)
-  if gap <= limits.window_gap_ms then return end
-  if gap > limits.stall_ms and require("storage").any_entries() then
-    state.window_end = call.now + limits.window_extension_ms
-  end
-  state.called_at, state_changed = call.now, true
-end
-
--- `replication` is the text of INFO replication.
+-- `replication` is the text of INFO replication. Returns the epoch's record.
 function epoch.open(replication)
   local replid = string.match(replication, "master_replid:(%x+)")
   if not replid then error("INFO replication shows no master_replid, so a failover would go unnoticed", 0) end
-  local bytes = redis.call("HGET", LOCKS, ANCHOR)
-  state = bytes and cmsgpack.unpack(bytes)
-  if state and state.version ~= FORMAT_VERSION then
+  local stored = redis.call("HMGET", LOCKS, ANCHOR, epoch.batch_field(call.gateway))
+  state, last_batch = stored[1] and cmsgpack.unpack(stored[1]), tonumber(stored[2])
+  if state and state.version == 1 then
+    state = require("format1").convert_epoch(state)
+  elseif state and state.version ~= FORMAT_VERSION then
     error("the stored locks have format " .. tostring(state.version) .. ": upgrade this gateway", 0)
   end
-  counter = tonumber(redis.call("GET", COUNTER))
-  stored_counter = counter
 
-  local intact = state and counter and state.replid == replid and redis.call("EXISTS", DEADLINES, ORDER) == 2
-  -- A caller that has seen a higher counter has seen writes that this copy lacks. That is news unless
-  -- it comes from an earlier epoch into an open window.
-  if not intact or (call.floor > counter and (call.epoch == state.id or state.window_end == 0)) then
-    begin(replid)
-  end
-  if state.window_end > 0 then keep_window() else notice_stall() end
-  call.recovering = state.window_end > 0
+  -- A caller that has seen a higher counter has seen writes that this copy lacks.
+  local intact = state and state.replid == replid and call.floor <= state.counter
+  if not intact or redis.call("EXISTS", DEADLINES, ORDER, COUNTER) < 3 then begin(state, replid) end
 
-  if call.floor > counter then
-    set_counter(call.floor)
-    state.first_fence = counter
+  local serving = call.stage == call.SERVING
+  call.may_grant, call.may_renew, call.may_miss = serving, serving, serving
+  if state.open_for or state.pause or math.abs(call.now - state.called_at) > limits.window_gap_ms then
+    require("window").keep(state)
+    changed = true
   end
-  return state.id
+  return state
 end
 
-function epoch.rebuilding()
-  return state.cursor ~= nil
+-- Whether the caller's batch may run. One that was overtaken or repeated on its way may not: an
+-- Acquire that ran after its own undo would leave a lease that nobody holds.
+function epoch.accept_batch()
+  if not last_batch or call.number <= last_batch then return false end
+  writes.put(epoch.batch_field(call.gateway), string.format("%d", call.number))
+  return true
+end
+
+function epoch.expect_batches()
+  if not last_batch then writes.put(epoch.batch_field(call.gateway), string.format("%d", call.number)) end
+end
+
+function epoch.rebuild_step()
+  local page = redis.call("HSCAN", LOCKS, state.cursor, "COUNT", limits.scan_step)
+  for i = 1, #page[2], 2 do require("storage").reindex(page[2][i]) end
+  state.cursor = page[1] ~= "0" and page[1] or nil
+end
+
+function epoch.first()
+  return state.first
 end
 
 function epoch.granted_here(fence)
-  return fence > state.first_fence
+  return fence > state.first
 end
 
 function epoch.next_fence()
-  if counter >= MAX_FENCE then error("the fencing counter has reached 2^53", 0) end
-  counter = counter + 1
-  return counter
+  if state.counter >= MAX_FENCE then error("the fencing counter has reached 2^53", 0) end
+  state.counter, drawn = state.counter + 1, true
+  return state.counter
 end
 
--- Returns the counter.
+-- Every write draws a number. A copy that lacks the write then has a lower counter, and a mirror
+-- whose mark has passed the number has the write.
+function epoch.count_write()
+  if not drawn then epoch.next_fence() end
+end
+
 function epoch.commit()
-  if counter > stored_counter then
-    redis.call("INCRBY", COUNTER, string.format("%d", counter - stored_counter))
-  end
-  if state_changed then redis.call("HSET", LOCKS, ANCHOR, cmsgpack.pack(state)) end
-  return counter
+  if not (changed or drawn) then return end
+  state.called_at = call.now
+  writes.put(ANCHOR, cmsgpack.pack(state))
+  -- A recent copy, for when the hash is lost and the clock is behind.
+  if call.tick then redis.call("SET", COUNTER, string.format("%d", state.counter)) end
 end
 
 return epoch

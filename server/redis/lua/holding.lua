@@ -1,5 +1,7 @@
 -- The operations on a lease that was granted.
 local call = require("call")
+local epoch = require("epoch")
+local leases = require("leases")
 local notices = require("notices")
 local records = require("records")
 local rules = require("rules")
@@ -10,56 +12,59 @@ local now = call.now
 
 local holding = {}
 
--- With `noted`, the caller expects to have a note of a lease that it confirmed, and needs no more.
--- extended, held, lost, later
-function holding.renew(lock, token, ttl, noted)
+-- held, lost, later
+function holding.renew(lock, token, ttl)
+  if not call.may_renew then return "later" end
   local lease = rules.find(lock, token)
-  if not lease or lease.state ~= HELD or lease.deadline < now then
-    return call.recovering and "later" or "lost"
+  if lease and lease.state == HELD and lease.deadline >= now then
+    return "held", leases.confirm(lock, lease, math.max(lease.deadline, now + (ttl > 0 and ttl or lease.ttl)))
   end
-  local known = noted and lease.gateway == call.gateway
-  rules.confirm(lock, lease, math.max(lease.deadline, now + (ttl > 0 and ttl or lease.ttl)), 0)
-  if known then return "extended", lease.fence, lease.deadline - now end
-  return rules.describe("held", lease)
+  return call.may_grant and "lost" or "later"
+end
+
+local function cool(lock, lease, cooldown)
+  if lease.state == COOLDOWN then return "cooling", leases.confirm(lock, lease, lease.deadline) end
+  local deadline = lease.state == REVOKED and math.min(lease.deadline, now + cooldown) or now + cooldown
+  lease.state = COOLDOWN
+  return "cooled", leases.confirm(lock, lease, deadline)
 end
 
 -- released, cooled (by this call), cooling (already), absent, later
 function holding.release(lock, token, cooldown, fence)
-  if call.recovering then return "later" end
+  if not call.may_renew then return "later" end
   local entry = rules.find(lock, token)
-  if not entry or (fence > 0 and (entry.state == QUEUED or entry.fence ~= fence)) then return "absent" end
-  if entry.state == QUEUED then
+  if entry and entry.state == QUEUED and fence == 0 then
     notices.wake(entry)
     rules.finish(lock, entry)
     return "absent"
   end
-  if entry.state == COOLDOWN then
-    rules.confirm(lock, entry, entry.deadline, 0)
-    return rules.describe("cooling", entry)
+  if not entry or entry.state == QUEUED or entry.deadline < now or (fence > 0 and entry.fence ~= fence) then
+    -- Only the lease itself can take a cooldown, so that waits for as long as it may yet be restored.
+    if not (call.may_grant or call.may_miss and cooldown == 0) then return "later" end
+    -- A late gateway may still bring it.
+    require("tombstones").add_for_release(lock.name, token, fence)
+    return "absent"
   end
-  if cooldown == 0 then
-    rules.finish(lock, entry)
-    return "released", entry.fence, math.max(now - entry.since, 0)
+  if cooldown > 0 or entry.state == COOLDOWN then return cool(lock, entry, cooldown) end
+  -- It may have been swapped for a lease that Redis lost.
+  if not epoch.granted_here(entry.fence) then
+    require("tombstones").add_for_release(lock.name, token, fence)
   end
-  local deadline = entry.state == REVOKED and math.min(entry.deadline, now + cooldown) or now + cooldown
-  entry.state = COOLDOWN
-  rules.confirm(lock, entry, deadline, 0)
-  return rules.describe("cooled", entry)
+  rules.finish(lock, entry)
+  return "released", entry.fence, math.max(now - entry.since, 0)
 end
 
 -- revoked, absent, later
 function holding.revoke(lock, fence, immediate)
-  if call.recovering then return "later" end
-  local lease = storage.holders(lock, fence, 1)[1]
-  if not lease or lease.fence ~= fence or not rules.find(lock, lease.token) then return "absent" end
-  if lease.state == HELD then lease.state = REVOKED end
+  if not call.may_grant then return "later" end
+  local lease = storage.holder(lock, fence)
+  if not lease or not rules.find(lock, lease.token) then return "absent" end
   if immediate then
     rules.finish(lock, lease)
-    lease.deadline = now
-  else
-    rules.confirm(lock, lease, lease.deadline, 0)
+    return "released", lease.fence, math.max(now - lease.since, 0)
   end
-  return rules.describe("revoked", lease)
+  if lease.state == HELD then lease.state = REVOKED end
+  return "revoked", leases.confirm(lock, lease, lease.deadline)
 end
 
 return holding

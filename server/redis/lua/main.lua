@@ -1,45 +1,73 @@
--- Runs one batch of operations on one partition. KEYS: locks, deadlines, order, counter.
--- Returns {epoch, recovering, behind, counter, replicas, events, results}:
---   behind    1 where a sweep or a rebuild has more to do
+-- Runs a batch of calls, or a tick, on one partition. KEYS: locks, deadlines, order, counter.
+-- Returns {epoch, now, recovering, behind, counter, replicas, events, results, tick}:
+--   behind    1 if a sweep, a rebuild or the publishing has more to do
 --   replicas  the "host:port " of each replica that is attached now
---   results   a status and two values for each operation; none where the caller's epoch is not current
+--   results   a status and two values for each operation; none if they didn't run
+--   tick      see tick.lua; missing if the tick didn't run
 --
 -- Redis runs all of this anew for each call, so a module is loaded only by a call that needs it.
 local call = require("call")
 local epoch = require("epoch")
 local limits = require("limits")
+local writes = require("writes")
 
 local DEADLINES, ORDER = KEYS[2], KEYS[3]
 
--- Ends a bounded number of overdue entries, and says whether more may be waiting.
-local function sweep()
-  local before_now = string.format("(%d", call.now)
-  local due = redis.call("ZRANGE", DEADLINES, "-inf", before_now, "BYSCORE", "LIMIT", "0", limits.sweep_step)
-  if due[1] then require("rules").sweep(due) end
-  return #due == limits.sweep_step
-end
-
-local function replicas_in(replication)
-  local replicas = ""
-  if string.find(replication, "slave0:", 1, true) then
-    for host, port in string.gmatch(replication, "\nslave%d+:ip=([^,]+),port=(%d+)") do
-      replicas = replicas .. host .. ":" .. port .. " "
-    end
-  end
-  return replicas
-end
-
 -- Read here, not by the gateway, so that it describes the node that takes these very writes.
 local replication = redis.call("INFO", "replication")
-local epoch_id = epoch.open(replication)
-local behind, results = epoch.rebuilding(), {}
--- A gateway that hasn't seen this epoch has notes to replay first, and a request that was delayed
+if not string.find(replication, "role:master", 1, true) then
+  -- With `replica-read-only no`, Redis itself would take the writes.
+  return redis.error_reply("READONLY this node is a replica")
+end
+local state = epoch.open(replication)
+local behind, results, ticked = false, {}, false
+
+-- Ends a bounded number of overdue entries. Returns how many.
+local function sweep()
+  if call.recovering then return 0 end
+  local before_now = string.format("(%d", call.now)
+  local due = redis.call("ZRANGE", DEADLINES, "0", before_now, "BYSCORE", "LIMIT", "0", limits.sweep_step)
+  if due[1] then require("rules").sweep(due) end
+  behind = #due == limits.sweep_step
+  return #due
+end
+
+local function run_operations(takes_shortcuts)
+  if not call.ops[1] then return end
+  results = require("batch")(takes_shortcuts)
+  epoch.count_write()
+end
+
+local function run()
+  if not call.tick then
+    if epoch.accept_batch() then run_operations(sweep() == 0 and call.may_grant) end
+  elseif state.cursor then
+    epoch.rebuild_step()
+    behind = true
+  else
+    local tick = require("tick")
+    sweep()
+    local more_due = tick.publish()
+    run_operations(false)
+    tick.write(state, not more_due)
+    behind, ticked = behind or more_due, true
+  end
+end
+
+local function replicas()
+  local found = ""
+  if string.find(replication, "slave0:", 1, true) then
+    for host, port in string.gmatch(replication, "\nslave%d+:ip=([^,]+),port=(%d+)") do
+      found = found .. host .. ":" .. port .. " "
+    end
+  end
+  return found
+end
+
+-- A gateway that hasn't seen this epoch has its mirror to merge first, and a request that was delayed
 -- across a loss must do nothing.
-if call.epoch == epoch_id then
-  local succeeded, failure = pcall(function()
-    if not call.recovering then behind = sweep() end
-    if call.ops[1] then results = require("batch")() end
-  end)
+if call.epoch == state.id then
+  local succeeded, failure = pcall(run)
   if not succeeded then
     -- The hash is untouched, but the indexes are half written, or were wrong to begin with.
     -- Without them, the next call starts an epoch and rebuilds them.
@@ -48,10 +76,13 @@ if call.epoch == epoch_id then
   end
 end
 
-local counter = epoch.commit()
+epoch.commit()
 if loaded.storage then loaded.storage.commit() end
-if loaded.writes then loaded.writes.send() end
+if loaded.covered then loaded.covered.commit() end
+if loaded.log then loaded.log.commit() end
+writes.send()
 return {
-  epoch_id, call.recovering and 1 or 0, behind and 1 or 0, counter, replicas_in(replication),
-  loaded.notices and loaded.notices.send(epoch_id) or {}, results,
+  state.id, call.now, (state.open_for or state.pause) and 1 or 0, behind and 1 or 0, state.counter,
+  replicas(), loaded.notices and loaded.notices.send() or {}, results,
+  ticked and loaded.tick.read(state) or nil,
 }

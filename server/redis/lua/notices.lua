@@ -1,31 +1,31 @@
--- Tells gateways what happened to their entries: the caller in the reply, the others by a hint.
--- A hint is the epoch, followed by " wATTEMPT" and " eFENCE" words, and may be lost.
+-- Tells gateways what happened: the caller by events in the reply, the others by a hint.
+-- A hint is a list of attempts to wake, and may be lost.
 local call = require("call")
 
 local notices = {}
 local events, hints = {}, {}
 
-local function tell(gateway, kind, number)
-  if gateway == call.gateway then
-    events[#events + 1] = { kind, number }
-    return
-  end
-  local words = hints[gateway] or {}
-  words[#words + 1] = string.format("%s%d", string.sub(kind, 1, 1), number)
-  hints[gateway] = words
-end
-
 -- Asks the attempt that owns a place to look at it again.
 function notices.wake(place)
-  if place.attempt ~= 0 then tell(place.gateway, "wake", place.attempt) end
+  if place.attempt == 0 then return end
+  if place.gateway == call.gateway then
+    events[#events + 1] = { "wake", place.attempt }
+  else
+    hints[place.gateway] = (hints[place.gateway] or "") .. string.format("%d ", place.attempt)
+  end
 end
 
-function notices.ended(lease)
-  tell(lease.gateway, "ended", lease.fence)
+function notices.granted(lease)
+  events[#events + 1] = { "granted", lease.attempt, lease.fence }
 end
 
-function notices.granted(lock, lease)
-  events[#events + 1] = { "granted", lease.attempt, lease.fence, lock.name, lease.token }
+-- The caller notes these two at once. A tick needs neither, since it reads the log in the same call.
+function notices.published(row)
+  if not call.tick then events[#events + 1] = { "published", row } end
+end
+
+function notices.ended(lock, lease)
+  if not call.tick then events[#events + 1] = { "ended", lease.fence, lock.name } end
 end
 
 -- Only the caller hears of it, so that it is counted once.
@@ -34,11 +34,10 @@ function notices.expired(lock, lease)
 end
 
 -- Publishes the hints, and returns the caller's events.
-function notices.send(epoch_id)
-  for gateway, words in pairs(hints) do
-    local channel = string.format("%s%d", call.channel, gateway)
-    -- The writes are done, so the caller must get its reply even where this is denied.
-    redis.pcall("PUBLISH", channel, epoch_id .. " " .. table.concat(words, " "))
+function notices.send()
+  for gateway, attempts in pairs(hints) do
+    -- The writes are done, so the caller must get its reply even if this is denied.
+    redis.pcall("PUBLISH", string.format("%s%d", call.channel, gateway), attempts)
   end
   return events
 end

@@ -1,6 +1,7 @@
 -- The rules of a lock: who is admitted, whose turn it is, and when an entry ends.
 local call = require("call")
 local epoch = require("epoch")
+local leases = require("leases")
 local limits = require("limits")
 local notices = require("notices")
 local records = require("records")
@@ -10,7 +11,8 @@ local QUEUED, HELD, COOLDOWN = records.QUEUED, records.HELD, records.COOLDOWN
 local now = call.now
 
 local rules = {}
-local direct_grants_left = limits.direct_grants
+-- A tick's reply doesn't come in order with the attempts' own, so a tick grants nothing.
+local direct_grants_left = call.may_grant and not call.tick and limits.direct_grants or 0
 
 -- The one admission rule: one more holder must be within the newcomer's limit and every holder's.
 function rules.admits(lock, limit)
@@ -38,25 +40,31 @@ function rules.advance(lock)
     -- A lapsed head is the sweep's to remove, and the sweep comes back here.
     if head.deadline < now or not rules.admits(lock, head.limit) then return end
     local own = head.gateway == call.gateway and head.attempt ~= 0
-    if not (own and call.grants and direct_grants_left > 0) then return notices.wake(head) end
+    if not own or direct_grants_left == 0 then return notices.wake(head) end
     direct_grants_left = direct_grants_left - 1
     rules.promote(lock, head)
-    notices.granted(lock, head)
+    notices.granted(head)
   end
 end
 
--- Ends an entry for the caller, which learns of it from its own result.
+-- Ends a lease before its deadline, in such a way that no other copy brings it back.
+function rules.end_early(lock, lease)
+  leases.remove(lock, lease)
+  notices.ended(lock, lease)
+  if not epoch.granted_here(lease.fence) then require("tombstones").add_for_fence(lock.name, lease.fence) end
+end
+
+-- Ends a lease or a place, and serves the queue.
 function rules.finish(lock, entry)
-  storage.remove(lock, entry)
-  if entry.state ~= QUEUED and entry.gateway ~= call.gateway then notices.ended(entry) end
+  if entry.state == QUEUED then storage.remove(lock, entry) else rules.end_early(lock, entry) end
   rules.advance(lock)
 end
 
 local function expire(lock, entry)
-  storage.remove(lock, entry)
-  if entry.state == QUEUED then return end
-  notices.ended(entry)
-  if entry.state ~= COOLDOWN then notices.expired(lock, entry) end
+  leases.remove(lock, entry)
+  if entry.state ~= QUEUED and entry.state ~= COOLDOWN and not records.is_reserved(lock.name) then
+    notices.expired(lock, entry)
+  end
 end
 
 -- What a lease token has at a lock. The sweep may be behind, so this checks the deadlines that it
@@ -78,28 +86,13 @@ end
 
 -- Ends the entries that these overdue members of the deadline index stand for.
 function rules.sweep(fields)
-  local touched = {}
+  local locks, seen = {}, {}
   for i = 1, #fields do
     local lock, entry = storage.at_field(fields[i])
     expire(lock, entry)
-    touched[lock] = true
+    if not seen[lock] then locks[#locks + 1], seen[lock] = lock, true end
   end
-  for lock in pairs(touched) do rules.advance(lock) end
-end
-
--- Makes the caller the gateway that answers for a lease. It always writes, because WAIT covers
--- only a connection's own writes. With `attempt` 0, nobody can undo the lease any more.
-function rules.confirm(lock, lease, deadline, attempt)
-  lease.deadline, lease.gateway, lease.attempt = deadline, call.gateway, attempt
-  storage.update(lock, lease)
-end
-
--- A result that carries all that a gateway needs to replay the lease.
-function rules.describe(status, lease)
-  return status, {
-    lease.fence, lease.deadline - now, math.max(now - lease.since, 0), lease.state, lease.mode,
-    lease.limit, lease.ttl, lease.replaced, lease.owner, lease.token,
-  }
+  for i = 1, #locks do rules.advance(locks[i]) end
 end
 
 return rules

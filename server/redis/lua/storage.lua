@@ -1,7 +1,7 @@
 -- Locks and entries in a partition's keys. Records are read once and written together by `commit`.
 --
---   locks      hash   NAME -> lock;  | NAME | TOKEN -> entry
---   deadlines  zset   the same fields, by deadline; NAME stands for its sole holder
+--   locks      hash   NAME -> lock;  | NAME | TOKEN -> entry;  | | WORD -> another module's record
+--   deadlines  zset   the locks' and entries' fields, by `records.score`; NAME stands for its sole holder
 --   order      zset   NAME;  | NAME | h FENCE TOKEN;  | NAME | q TICKET TOKEN   (all by bytes)
 --
 -- "|" is the byte 255, which no UTF-8 text contains. Both sorted sets can be rebuilt from the hash.
@@ -133,44 +133,75 @@ function storage.holders(lock, from_fence, most)
   return first_entries(lock, false, struct.pack(">d", from_fence), most)
 end
 
--- Up to `most` names that start with `prefix` and sort after `after`.
+function storage.holder(lock, fence)
+  local lease = storage.holders(lock, fence, 1)[1]
+  return lease and lease.fence == fence and lease or nil
+end
+
+-- The fields of the oldest unpublished leases. With "WITHSCORES", each is followed by its score.
+function storage.unpublished(most, ...)
+  return command("ZRANGE", DEADLINES, "-inf", "(0", "BYSCORE", "LIMIT", "0", most, ...)
+end
+
+-- The published lease that a field of the hash holds, if it holds one, after its lock's name.
+function storage.published_in(field, bytes)
+  local name, lease
+  if string.byte(field) ~= 255 then
+    name, lease = field, records.unpack_lock(field, bytes).sole
+  elseif string.byte(field, 2) ~= 255 then
+    name, lease = string.match(field, "^\255([^\255]+)"), records.unpack_entry(bytes, 1)
+  end
+  if lease and lease.published then return name, lease end
+end
+
+-- Up to `most` listed names that start with `prefix` and sort after `after`.
 function storage.names(prefix, after, most)
   -- Lua compares strings by the locale, so the caller says whether `after` is past the prefix.
   local from = after == "" and "[" .. prefix or "(" .. after
   return command("ZRANGE", ORDER, from, "(" .. prefix .. BAR, "BYLEX", "LIMIT", "0", most)
 end
 
--- Whether any lock has a place, or a holder that isn't sole.
+local function any_between(from, to)
+  return command("ZRANGE", ORDER, "[" .. BAR .. from, "(" .. BAR .. to, "BYLEX", "LIMIT", "0", "1")[1] ~= nil
+end
+
+-- Whether any caller's lock has a place, or a holder that isn't sole.
 function storage.any_entries()
-  return command("ZRANGE", ORDER, "[" .. BAR, "(" .. BAR .. BAR, "BYLEX", "LIMIT", "0", "1")[1] ~= nil
+  return any_between("", records.RESERVED) or any_between(records.RESERVED .. BAR, BAR)
 end
 
 -- Puts one field of the hash back into both sorted sets.
 function storage.reindex(field)
+  if string.sub(field, 1, 2) == BAR .. BAR then return end
   local lock, entry = storage.at_field(field)
-  if entry then command("ZADD", DEADLINES, string.format("%d", entry.deadline), field) end
-  command("ZADD", ORDER, "0", field == lock.name and field or order_member(lock, entry))
+  if entry then command("ZADD", DEADLINES, string.format("%d", records.score(entry)), field) end
+  if field ~= lock.name then
+    command("ZADD", ORDER, "0", order_member(lock, entry))
+  elseif lock.listed and not records.is_reserved(field) then
+    command("ZADD", ORDER, "0", field)
+  end
 end
 
 function storage.commit()
   for i = 1, #changed_locks do
     local lock = changed_locks[i]
-    local sole = lock.sole
+    local score = lock.sole and records.score(lock.sole)
     if lock.holders > 0 or lock.waiters > 0 then
-      local new_deadline = sole and sole.deadline ~= lock.indexed and sole.deadline
-      writes.put(lock.name, records.pack_lock(lock), new_deadline, not lock.stored)
+      writes.put(lock.name, records.pack_lock(lock), score ~= lock.score and score)
+      if not lock.listed and not records.is_reserved(lock.name) then writes.list(lock.name) end
     elseif lock.stored then
-      writes.delete(lock.name, true)
+      writes.delete(lock.name)
+      if lock.listed then writes.unlist(lock.name) end
     end
-    if lock.indexed and not sole then writes.clear_deadline(lock.name) end
+    if lock.score and not score then writes.clear_score(lock.name) end
   end
   for field in pairs(changed_entries) do
     local entry = entries[field]
     if entry then
-      writes.put(field, records.pack_entry(entry), entry.deadline)
+      writes.put(field, records.pack_entry(entry), records.score(entry))
     else
       writes.delete(field)
-      writes.clear_deadline(field)
+      writes.clear_score(field)
     end
   end
 end

@@ -3,32 +3,36 @@
 local LOCKS, DEADLINES, ORDER = KEYS[1], KEYS[2], KEYS[3]
 
 local writes = {}
-local put, deleted, due, not_due, named, unnamed = {}, {}, {}, {}, {}, {}
--- Most deadlines of a batch are the same, and formatting a number is slow.
-local last_deadline, score
+local put, deleted, scored, unscored, listed, unlisted = {}, {}, {}, {}, {}, {}
+-- Most scores of a batch are the same, and formatting a number is slow.
+local last_score, last_text
 
--- Stores a record. With a `deadline`, it is indexed by it; where `is_new_name`, it is listed.
-function writes.put(field, bytes, deadline, is_new_name)
+-- Stores a record. With a `score`, it goes into the `deadlines` index.
+function writes.put(field, bytes, score)
   local n = #put
   put[n + 1], put[n + 2] = field, bytes
-  if deadline then
-    if deadline ~= last_deadline then last_deadline, score = deadline, string.format("%d", deadline) end
-    n = #due
-    due[n + 1], due[n + 2] = score, field
-  end
-  if is_new_name then
-    n = #named
-    named[n + 1], named[n + 2] = "0", field
+  if score then
+    if score ~= last_score then last_score, last_text = score, string.format("%d", score) end
+    n = #scored
+    scored[n + 1], scored[n + 2] = last_text, field
   end
 end
 
-function writes.delete(field, is_name)
+function writes.delete(field)
   deleted[#deleted + 1] = field
-  if is_name then unnamed[#unnamed + 1] = field end
 end
 
-function writes.clear_deadline(field)
-  not_due[#not_due + 1] = field
+function writes.clear_score(field)
+  unscored[#unscored + 1] = field
+end
+
+function writes.list(name)
+  local n = #listed
+  listed[n + 1], listed[n + 2] = "0", name
+end
+
+function writes.unlist(name)
+  unlisted[#unlisted + 1] = name
 end
 
 local function send(name, key, values)
@@ -41,10 +45,10 @@ end
 function writes.send()
   send("HSET", LOCKS, put)
   send("HDEL", LOCKS, deleted)
-  send("ZADD", DEADLINES, due)
-  send("ZREM", DEADLINES, not_due)
-  send("ZADD", ORDER, named)
-  send("ZREM", ORDER, unnamed)
+  send("ZADD", DEADLINES, scored)
+  send("ZREM", DEADLINES, unscored)
+  send("ZADD", ORDER, listed)
+  send("ZREM", ORDER, unlisted)
 end
 
 return writes

@@ -20,12 +20,14 @@ export interface View {
 
 /** How to question a Sentinel or a Cluster node. */
 export interface Dialect {
+  /** Whether the voters are the primaries themselves. */
+  readonly primariesVote: boolean;
   view(client: Connection, address: string): Promise<View>;
   /** The same as the view's entry for this partition, and may be cheaper. */
   primary(client: Connection, address: string, partition: number): Promise<string | undefined>;
 }
 
-interface Witness {
+interface Member {
   link: Link;
   asking: boolean;
   failure: Failure | undefined;
@@ -34,9 +36,9 @@ interface Witness {
 }
 
 /** Follows the primaries that a majority of the Sentinels, or of a Cluster's primaries, names. */
-export class Witnesses implements Topology, Electorate {
+export class Quorum implements Topology, Electorate {
   readonly electorate: Electorate = this;
-  private readonly witnesses = new Map<string, Witness>();
+  private readonly members = new Map<string, Member>();
   private readonly primaries: (string | undefined)[] = [];
   private readonly redirects: ({ address: string; until: number } | undefined)[] = [];
   private replicas = new Map<string, Set<string>>();
@@ -57,13 +59,15 @@ export class Witnesses implements Topology, Electorate {
   }
 
   get failure(): Failure | undefined {
-    const failures = [...this.witnesses.values()].flatMap(
-      ({ link, failure }) => link.failure ?? failure ?? [],
-    );
+    const failures = [...this.members.values()].flatMap(({ link, failure }) => link.failure ?? failure ?? []);
     const cause = failures.find(({ refused }) => refused) ?? failures[0];
     if (cause && this.views().length === 0) return cause;
     const message = `no majority of its ${this.voters} voters names a primary`;
     return { message: cause ? `${message} (${cause.message})` : message, refused: false };
+  }
+
+  get onlyVoterIsPrimary(): boolean {
+    return this.dialect.primariesVote && this.voters === 1;
   }
 
   primaryOf(partition: number): string | undefined {
@@ -85,7 +89,7 @@ export class Witnesses implements Topology, Electorate {
     const needed = this.majority;
     const ayes = new Set<string>();
     return new Promise((resolve) => {
-      const answers = [...this.witnesses.values()].map(async ({ link, seen }) => {
+      const answers = [...this.members.values()].map(async ({ link, seen }) => {
         if (!seen?.view.voter || seen.client !== link.client) return;
         if ((await this.dialect.primary(seen.client, link.address, partition)) !== address) return;
         if (ayes.add(seen.view.voter).size >= needed) resolve(true);
@@ -97,7 +101,7 @@ export class Witnesses implements Topology, Electorate {
   close(): void {
     this.closed = true;
     this.poller.cancel();
-    for (const { link } of this.witnesses.values()) link.close();
+    for (const { link } of this.members.values()) link.close();
   }
 
   private get majority(): number {
@@ -105,32 +109,32 @@ export class Witnesses implements Topology, Electorate {
   }
 
   private add(address: string): void {
-    if (this.witnesses.has(address)) return;
+    if (this.members.has(address)) return;
     const link = new Link(address, this.dialer, limits.silenceMs);
-    this.witnesses.set(address, { link, asking: false, failure: undefined, seen: undefined });
+    this.members.set(address, { link, asking: false, failure: undefined, seen: undefined });
   }
 
   private poll(): void {
-    for (const witness of this.witnesses.values()) void this.ask(witness);
+    for (const member of this.members.values()) void this.ask(member);
   }
 
-  private async ask(witness: Witness): Promise<void> {
-    const { client, address } = witness.link;
-    if (!client || witness.asking) return;
-    witness.asking = true;
+  private async ask(member: Member): Promise<void> {
+    const { client, address } = member.link;
+    if (!client || member.asking) return;
+    member.asking = true;
     try {
-      witness.seen = { view: await this.dialect.view(client, address), client };
-      witness.failure = undefined;
+      member.seen = { view: await this.dialect.view(client, address), client };
+      member.failure = undefined;
     } catch (error) {
-      witness.seen = undefined;
-      witness.failure = describeFailure(error);
+      member.seen = undefined;
+      member.failure = describeFailure(error);
     }
-    witness.asking = false;
+    member.asking = false;
     if (!this.closed) this.count();
   }
 
   private views(): View[] {
-    return [...this.witnesses.values()].flatMap(({ link, seen }) =>
+    return [...this.members.values()].flatMap(({ link, seen }) =>
       seen && seen.client === link.client ? seen.view : [],
     );
   }
@@ -148,10 +152,10 @@ export class Witnesses implements Topology, Electorate {
     // A minority can't shrink the electorate or the list of replicas, and so make itself a majority.
     if (ballots.length < this.majority) return;
     this.voters = claimed;
-    for (const [address, { link }] of this.witnesses) {
+    for (const [address, { link }] of this.members) {
       if (peers.has(address)) continue;
       link.close();
-      this.witnesses.delete(address);
+      this.members.delete(address);
     }
 
     this.replicas = new Map();

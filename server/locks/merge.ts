@@ -1,0 +1,111 @@
+import * as limits from "../limits.js";
+import type { Mirror } from "./mirror.js";
+import type { EndedLease, Lease, Tick, TickRequest } from "./store.js";
+
+export type Step = Pick<TickRequest, "replays" | "erasures" | "covered" | "cursor">;
+export const noStep: Step = { replays: [], erasures: [], covered: [], cursor: "" };
+
+/**
+ * In this order:
+ *   urgent  replay what a renewal or a release may need, and erase what this gateway ended
+ *   scan    read what Redis has
+ *   replay  restore what it lacks
+ *   cover   tell it what the mirror covers, after which it refuses ended leases from other gateways
+ *   erase   remove the ended leases that it had by then
+ */
+type Phase = { is: "scan"; cursor: string } | { is: "urgent" | "replay" | "cover" | "erase" | "done" };
+
+/** Takes a batch from the end of a list. */
+function take<T>(list: T[], wanted: (item: T) => boolean): T[] {
+  const batch: T[] = [];
+  while (list.length > 0 && batch.length < limits.mergeBatchSize) {
+    const item = list.pop() as T;
+    if (wanted(item)) batch.push(item);
+  }
+  return batch;
+}
+
+/**
+ * One pass that makes Redis and the mirror agree. A gateway makes one at its start, in each new epoch,
+ * and after falling off the log. Each step rides on a tick, and is repeated until that is confirmed.
+ */
+export class Merge {
+  private phase: Phase = { is: "urgent" };
+  private step: Step | undefined;
+  /** To replay whatever Redis shows. */
+  private readonly newer: Lease[];
+  /** To replay unless another gateway has done it meanwhile. */
+  private missing: Lease[] = [];
+  private readonly toErase: EndedLease[];
+  private readonly ownEnds: readonly EndedLease[];
+
+  /** Gateways with different `seed`s start their replays at different leases, and so share the work. */
+  constructor(
+    private readonly mirror: Mirror,
+    redisNow: number,
+    private readonly seed: number,
+  ) {
+    const soon = redisNow + limits.urgentReplayMs;
+    this.ownEnds = mirror.startScan();
+    this.toErase = [...this.ownEnds];
+    this.newer = mirror
+      .unshownLeases()
+      .filter((lease) => lease.state !== "held" || lease.deadline < soon || !mirror.covers(lease));
+  }
+
+  get is(): Phase["is"] {
+    return this.phase.is;
+  }
+
+  nextStep(): Step {
+    this.step ??= this.makeStep();
+    return this.step;
+  }
+
+  /** Takes a lease that Redis has shown. */
+  show(lease: Lease): void {
+    const difference = this.mirror.show(lease);
+    if (difference === "ended") this.toErase.push(lease);
+    else if (difference) this.newer.push(difference);
+  }
+
+  /** Call it once the mirror has taken the tick that carried the step. */
+  finishStep({ replays }: Step, tick: Tick): void {
+    this.step = undefined;
+    this.newer.push(...replays.filter((_, i) => tick.replayed[i] === "later"));
+    const replayed = this.newer.length === 0 && this.missing.length === 0;
+    const erased = replayed && this.toErase.length === 0;
+    switch (this.phase.is) {
+      case "urgent":
+        if (erased) this.phase = { is: "scan", cursor: "0" };
+        break;
+      case "scan":
+        this.phase = tick.complete ? this.startReplay() : { is: "scan", cursor: tick.cursor };
+        break;
+      case "replay":
+        if (replayed) this.phase = { is: "cover" };
+        break;
+      default:
+        this.phase = { is: erased && tick.complete ? "done" : "erase" };
+        if (this.phase.is === "done") this.mirror.forget(this.ownEnds);
+    }
+  }
+
+  private startReplay(): Phase {
+    const missing = this.mirror.unshownLeases();
+    const start = this.seed % (missing.length || 1);
+    this.missing = [...missing.slice(start), ...missing.slice(0, start)];
+    return { is: missing.length + this.newer.length > 0 ? "replay" : "cover" };
+  }
+
+  private makeStep(): Step {
+    const { phase, mirror } = this;
+    if (phase.is === "scan") return { ...noStep, cursor: phase.cursor };
+    if (phase.is === "cover") return { ...noStep, covered: mirror.covered };
+    let replays = take(this.missing, (lease) => mirror.isUnshown(lease));
+    if (replays.length === 0) replays = take(this.newer, (lease) => mirror.has(lease.fencingToken));
+    // A swap's new lease goes in before its old one is erased.
+    if (replays.length > 0) return { ...noStep, replays };
+    return { ...noStep, erasures: take(this.toErase, () => true) };
+  }
+}

@@ -1,0 +1,133 @@
+import { keptYoung } from "../young-map.js";
+import { covers, union } from "./ranges.js";
+import { type EndedLease, type Lease, type Ranges, reservedPrefix } from "./store.js";
+
+const stateOrder: Record<Lease["state"], number> = { held: 0, revoked: 1, cooldown: 2 };
+
+/** Joins another copy of a lease into `lease`, by the rule of `merge` in merging.lua. */
+function merge(lease: Lease, other: Lease): void {
+  if ((lease.state === "cooldown") === (other.state === "cooldown")) {
+    lease.deadline = Math.max(lease.deadline, other.deadline);
+  } else if (other.state === "cooldown") lease.deadline = other.deadline;
+  if (stateOrder[other.state] > stateOrder[lease.state]) lease.state = other.state;
+  lease.attempt = Math.min(lease.attempt, other.attempt);
+}
+
+function isCallers({ name }: Lease): boolean {
+  return !name.startsWith(reservedPrefix);
+}
+
+/**
+ * This gateway's copy of one partition's leases. It takes only what was confirmed, and expires nothing
+ * itself. A lease that it covers and lacks has ended: that is how a release outlasts a loss.
+ */
+export class Mirror {
+  /** How many leases of callers it has. */
+  size = 0;
+  covered: Ranges = [];
+  /** The leases that Redis has shown since the last scan began, by fencing token. */
+  private shown = new Map<number, Lease>();
+  /** The others: this gateway's latest writes and, during a scan, those that it has yet to reach. */
+  private unshown = new Map<number, Lease>();
+  /** The leases that this gateway ended, and doesn't cover yet. */
+  private ends: EndedLease[] = [];
+
+  has(fencingToken: number): boolean {
+    return this.unshown.has(fencingToken) || this.shown.has(fencingToken);
+  }
+
+  isUnshown({ fencingToken }: Lease): boolean {
+    return this.unshown.has(fencingToken);
+  }
+
+  covers({ fencingToken }: EndedLease): boolean {
+    return covers(this.covered, fencingToken);
+  }
+
+  /** Takes a write of this gateway's own. Returns false if that lease is known to have ended. */
+  note(lease: Lease): boolean {
+    const { fencingToken } = lease;
+    const known = this.shown.get(fencingToken) ?? this.unshown.get(fencingToken);
+    if (known) merge(known, lease);
+    else if (this.covers(lease)) return false;
+    else this.add(this.unshown, lease);
+    return true;
+  }
+
+  noteEnd(lease: EndedLease): void {
+    this.remove(lease.fencingToken);
+    if (!this.covers(lease)) this.ends.push(lease);
+  }
+
+  /**
+   * Takes a lease from the log or a scan. Returns "ended" if Redis shouldn't have it, and this mirror's
+   * copy if that is the newer one when Redis first shows it.
+   */
+  show(lease: Lease): "ended" | Lease | undefined {
+    const { fencingToken } = lease;
+    const known = this.unshown.get(fencingToken);
+    if (known) {
+      merge(known, lease);
+      this.unshown.delete(fencingToken);
+      this.shown.set(fencingToken, known);
+      const same =
+        known.deadline === lease.deadline && known.state === lease.state && known.attempt === lease.attempt;
+      return same ? undefined : known;
+    }
+    const shown = this.shown.get(fencingToken);
+    if (shown) merge(shown, lease);
+    else if (this.covers(lease)) return "ended";
+    else this.add(this.shown, lease);
+    return undefined;
+  }
+
+  remove(fencingToken: number): void {
+    const lease = this.unshown.get(fencingToken) ?? this.shown.get(fencingToken);
+    if (!lease) return;
+    if (!this.unshown.delete(fencingToken)) this.shown.delete(fencingToken);
+    if (isCallers(lease)) this.size--;
+  }
+
+  /** Redis has shown every lease that it has in these ranges, so any other in them has ended. */
+  cover(ranges: Ranges): void {
+    for (const fencingToken of this.unshown.keys()) {
+      if (covers(ranges, fencingToken)) this.remove(fencingToken);
+    }
+    this.unshown = keptYoung(this.unshown);
+    this.covered = union(this.covered, ranges);
+    this.ends = this.ends.filter((end) => !this.covers(end));
+  }
+
+  /** Forgets what Redis has shown. Returns the ends that only this gateway may know of. */
+  startScan(): EndedLease[] {
+    // The log may have shown one again before it showed its end.
+    for (const { fencingToken } of this.ends) this.remove(fencingToken);
+    for (const [fencingToken, lease] of this.unshown) this.shown.set(fencingToken, lease);
+    this.unshown = this.shown;
+    this.shown = new Map();
+    return [...this.ends];
+  }
+
+  /** Drops notes of ends, once Redis's tombstones for them are mirrored. */
+  forget(ends: readonly EndedLease[]): void {
+    const forgotten = new Set(ends);
+    this.ends = this.ends.filter((end) => !forgotten.has(end));
+  }
+
+  unshownLeases(): Lease[] {
+    return [...this.unshown.values()];
+  }
+
+  /** Moves every lease to a clock that is ahead by this much. */
+  shift(ms: number): void {
+    for (const lease of [...this.shown.values(), ...this.unshown.values()]) {
+      lease.deadline += ms;
+      lease.grantedAt += ms;
+    }
+  }
+
+  private add(map: Map<number, Lease>, lease: Lease): void {
+    map.set(lease.fencingToken, lease);
+    if (isCallers(lease)) this.size++;
+  }
+}

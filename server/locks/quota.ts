@@ -1,0 +1,31 @@
+import { Refusal } from "./types.js";
+
+/** What one gateway may keep in memory, across all partitions. It mirrors every gateway's leases. */
+export class Quota {
+  waiters = 0;
+
+  constructor(
+    private readonly limits: { maxLeases: number; maxWaiters: number },
+    private readonly countLeases: () => number,
+  ) {}
+
+  /** Throws unless there is room for one more lease, now or after a wait. */
+  checkLease(): void {
+    const { maxLeases } = this.limits;
+    if (this.countLeases() < maxLeases) return;
+    throw new Refusal(
+      "RESOURCE_EXHAUSTED",
+      `the gateways are at their limit of ${maxLeases} leases (--max-leases)`,
+    );
+  }
+
+  checkWaiter(): void {
+    const { maxWaiters } = this.limits;
+    this.checkLease();
+    if (this.waiters < maxWaiters) return;
+    throw new Refusal(
+      "RESOURCE_EXHAUSTED",
+      `this gateway is at its limit of ${maxWaiters} waiters (--max-waiters)`,
+    );
+  }
+}

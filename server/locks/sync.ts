@@ -1,0 +1,115 @@
+import type { Logger } from "pino";
+import type { Context } from "./context.js";
+import { Merge, noStep, type Step } from "./merge.js";
+import { Mirror } from "./mirror.js";
+import { Roster } from "./roster.js";
+import { type Partition, reservedPrefix, type Stage, type Tick } from "./store.js";
+
+/** "behind": there is more to do at once. "failed": Redis is down, or its answer wasn't confirmed. */
+export type TickOutcome = "ticked" | "behind" | "later" | "failed";
+
+/** Keeps one partition's mirror in step with Redis, one tick at a time. */
+export class Sync {
+  readonly mirror = new Mirror();
+  readonly roster: Roster;
+  /** Set it to leave the roster. */
+  leaving = false;
+  /** When a tick was last confirmed. */
+  tickedAt: number | undefined;
+  /** When the mirror last had every published lease. */
+  completeAt: number;
+  /** "due" until the next tick starts it, so that it includes every write that is being reported now. */
+  private merge: Merge | "due" | undefined = "due";
+  /** In this epoch. A merge after falling off the log doesn't lower it. */
+  private progress: Exclude<Stage, "serving"> = "arrived";
+  private position = -1;
+  private mark = 0;
+
+  constructor(
+    private readonly partition: Partition,
+    private readonly context: Context,
+    private readonly log: Logger,
+  ) {
+    this.roster = new Roster(context.maxRecoveryWaitMs, context.clock, log);
+    this.completeAt = context.clock.now();
+  }
+
+  get stage(): Stage {
+    return this.progress === "merged" && this.roster.known ? "serving" : this.progress;
+  }
+
+  epochChanged(skewMs: number): void {
+    if (skewMs !== 0) this.mirror.shift(skewMs);
+    this.roster.epochChanged();
+    this.merge = "due";
+    this.progress = "arrived";
+    this.mark = 0;
+  }
+
+  async tick(): Promise<TickOutcome> {
+    const { partition, roster, context } = this;
+    if (this.merge === "due") this.merge = new Merge(this.mirror, partition.redisNow, context.gatewayId);
+    const { merge } = this;
+    // The log is read from where the scan starts.
+    if (merge?.is === "urgent") this.position = -1;
+    const step = merge?.nextStep() ?? noStep;
+    const tick = await partition.tick({
+      ...step,
+      position: this.position,
+      mark: this.mark,
+      waitMs: roster.waitMs,
+      leaving: this.leaving && this.progress === "merged",
+      listsPeers: this.leaving || roster.needsPeers || partition.recovering,
+    });
+    if (tick.status !== "ticked") return tick.status;
+    if (merge !== this.merge) return "later";
+
+    this.tickedAt = context.clock.now();
+    roster.update(tick, partition.recovering);
+    if (tick.position === undefined) {
+      this.log.warn("the mirror has fallen off the end of the log; scanning the leases again");
+      this.merge = "due";
+      return "behind";
+    }
+    this.position = tick.position;
+    this.takeReplays(step, tick);
+    if (merge?.is !== "urgent") this.takeChanges(tick, merge);
+    if (merge) this.advance(merge, step, tick);
+    return merge || tick.behind || !tick.complete ? "behind" : "ticked";
+  }
+
+  private takeReplays({ replays }: Step, { replayed }: Tick): void {
+    const { metrics } = this.context;
+    for (const [i, { name, fencingToken, owner }] of replays.entries()) {
+      const result = replayed[i];
+      if (result === "ended" || result === "dropped") this.mirror.remove(fencingToken);
+      if (name.startsWith(reservedPrefix)) continue;
+      if (result === "kept" || result === "dropped") metrics.replayed[result].inc();
+      if (result !== "dropped") continue;
+      this.log.warn(
+        { lock: name, fencingToken, owner },
+        "a lease was not restored: a later one holds the lock",
+      );
+    }
+  }
+
+  private takeChanges({ changes, complete }: Tick, merge: Merge | undefined): void {
+    const { mirror } = this;
+    for (const change of changes) {
+      if (typeof change === "number") mirror.remove(change);
+      else (merge ?? mirror).show(change);
+    }
+    if (!complete) return;
+    mirror.cover(complete.covered);
+    this.mark = complete.mark;
+    this.completeAt = this.context.clock.now();
+  }
+
+  private advance(merge: Merge, step: Step, tick: Tick): void {
+    merge.finishStep(step, tick);
+    if (merge.is === "done") {
+      this.merge = undefined;
+      this.progress = "merged";
+    } else if (merge.is !== "urgent" && this.progress === "arrived") this.progress = "renewing";
+  }
+}

@@ -1,0 +1,172 @@
+import type { Logger } from "pino";
+import { sleep } from "../clock.js";
+import * as limits from "../limits.js";
+import { keptYoung } from "../young-map.js";
+import type { Attempt, Home } from "./attempt.js";
+import type { Context } from "./context.js";
+import { HeldBack } from "./held-back.js";
+import type { Mirror } from "./mirror.js";
+import { asRefusal } from "./refusals.js";
+import type {
+  EndedLease,
+  Granted,
+  Input,
+  Kind,
+  Later,
+  Lease,
+  Output,
+  Partition,
+  PartitionListener,
+  Stage,
+} from "./store.js";
+import { Sync, type TickOutcome } from "./sync.js";
+import type { Call } from "./types.js";
+import { Undo } from "./undo.js";
+
+/** What a release says when it is run again after it had worked. */
+const repeated: Record<string, string> = { released: "absent", cooled: "cooling" };
+
+/** All that this gateway keeps for one partition. */
+export class LockTable implements Home, PartitionListener {
+  attempts = new Map<number, Attempt>();
+  readonly sync: Sync;
+  readonly mirror: Mirror;
+  readonly heldBack: HeldBack;
+  readonly undo: Undo;
+  /** Whether it has mirrored the partition, and its peers know of it. It stays so through a recovery. */
+  ready = false;
+  private ticking = false;
+  private keepingPlaces = false;
+  private resumedAt = 0;
+  private epochAt = -Infinity;
+  /** Since when this gateway hasn't been able to grant. */
+  private shutSince: number | undefined;
+
+  constructor(
+    readonly partition: Partition,
+    readonly context: Context,
+    private readonly log: Logger,
+  ) {
+    this.sync = new Sync(partition, context, log);
+    this.mirror = this.sync.mirror;
+    this.heldBack = new HeldBack(context.clock);
+    this.undo = new Undo(partition);
+    partition.listen(this);
+  }
+
+  get stage(): Stage {
+    return this.sync.stage;
+  }
+
+  /** Runs an operation for a call, and notes what it wrote. It holds the call back while it must. */
+  async run<K extends Kind>(kind: K, input: Input<K>, call: Call): Promise<Output<K>> {
+    try {
+      for (let first: Later["outdated"]; ; ) {
+        const result: Output<Kind> | Later = await this.partition.run(kind, input);
+        if (result.status === "later") first ??= result.outdated;
+        else if (this.note(result, input)) {
+          return (first && repeated[first.status] === result.status ? first : result) as Output<K>;
+        }
+        // A window accepts these two, as soon as their lease is restored.
+        await this.heldBack.wait(call, kind === "renew" || kind === "release" ? "tick" : "settled");
+      }
+    } catch (error) {
+      throw asRefusal(error);
+    }
+  }
+
+  /** Returns false if Redis renewed a lease that has ended, which the merge is about to erase. */
+  private note(result: Output<Kind>, input: Input<Kind>): boolean {
+    if (result.status === "released") {
+      this.mirror.noteEnd({ name: (input as Input<"release">).name, fencingToken: result.fencingToken });
+    }
+    return !("lease" in result) || this.mirror.note(result.lease) || result.status !== "held";
+  }
+
+  async tick(): Promise<void> {
+    if (this.ticking) return;
+    this.ticking = true;
+    this.attempts = keptYoung(this.attempts);
+    for (let outcome: TickOutcome = "behind"; outcome === "behind"; ) {
+      outcome = await this.sync.tick();
+      const now = this.context.clock.now();
+      if (outcome === "behind" && now - this.resumedAt < limits.tickMs / 2) continue;
+      this.resumedAt = now;
+      this.resume(outcome, now);
+    }
+    this.ticking = false;
+  }
+
+  private resume(outcome: TickOutcome, now: number): void {
+    const serving = this.stage === "serving";
+    const open = serving && !this.partition.recovering;
+    const settled = open && (outcome === "ticked" || outcome === "behind");
+    this.ready ||= serving;
+    if (!open) this.shutSince ??= now;
+    if (settled) this.undo.retry();
+    if (settled && this.shutSince !== undefined) {
+      const tookMs = Math.round(now - this.shutSince);
+      this.shutSince = undefined;
+      this.log.info({ epoch: this.partition.epoch, leases: this.mirror.size, tookMs }, "granting locks");
+      // No release tells the head of a queue that the window has closed.
+      for (const attempt of this.attempts.values()) attempt.tell("look");
+    }
+    // With Redis down, the calls that were held back fail at once.
+    this.heldBack.resume(settled || outcome === "failed");
+    void this.keepPlaces(now);
+  }
+
+  /** Spreads the work over the tick, and a burst of places over the ticks, so that calls get through. */
+  private async keepPlaces(now: number): Promise<void> {
+    if (this.keepingPlaces) return;
+    this.keepingPlaces = true;
+    const most = limits.callBatchSize + (2 * this.attempts.size * limits.tickMs) / limits.keepPlaceEveryMs;
+    const due: Attempt[] = [];
+    for (const attempt of this.attempts.values()) {
+      if (attempt.placeIsDue(now) && due.push(attempt) >= most) break;
+    }
+    const slice = Math.max(limits.callBatchSize, due.length / limits.keepPlaceSlices);
+    while (due.length > 0) {
+      for (const attempt of due.splice(0, slice)) attempt.tell("look");
+      if (due.length > 0) await sleep(this.context.clock, limits.tickMs / limits.keepPlaceSlices / 2);
+    }
+    this.keepingPlaces = false;
+  }
+
+  epochChanged(previous: string, skewMs: number): void {
+    this.sync.epochChanged(skewMs);
+    const { clock } = this.context;
+    // At once, unless Redis forgets so often that this would never end.
+    if (clock.now() - this.epochAt > limits.tickMs) clock.soon(() => void this.tick());
+    this.epochAt = clock.now();
+    if (previous === "") return;
+    this.context.metrics.recoveries.inc();
+    this.log.warn(
+      { epoch: this.partition.epoch, previous, leases: this.mirror.size },
+      "Redis lost data or changed its primary: replaying leases",
+    );
+  }
+
+  wake(attempt: number): void {
+    this.attempts.get(attempt)?.tell("look");
+  }
+
+  /** An attempt that has failed undoes its own grant. */
+  granted(attempt: number, grant: Granted): void {
+    this.attempts.get(attempt)?.tell(grant);
+  }
+
+  published(lease: Lease): void {
+    this.mirror.note(lease);
+  }
+
+  ended(lease: EndedLease): void {
+    this.mirror.noteEnd(lease);
+  }
+
+  expired(name: string, heldMs: number): void {
+    const group = this.context.metrics.group(name);
+    group.expired.inc();
+    group.holdSeconds.observe(heldMs / 1000);
+  }
+}

@@ -1,0 +1,74 @@
+-- The fencing tokens that this copy covers: it has each such lease, or else that lease has ended.
+--
+-- The current epoch is covered up to the counter. The earlier ones are stored as ranges, one for each
+-- epoch, in a flat ascending list: FROM, TO, FROM, TO. A range holds the tokens above FROM, up to TO.
+local call = require("call")
+local epoch = require("epoch")
+local limits = require("limits")
+
+local LOCKS, FIELD = KEYS[1], "\255\255covered"
+
+local covered = {}
+local stored = redis.call("HGET", LOCKS, FIELD)
+local ranges = stored and cmsgpack.unpack(stored) or {}
+local changed = false
+
+function covered.has(fence)
+  if epoch.granted_here(fence) then return true end
+  for i = #ranges - 1, 1, -2 do
+    if fence > ranges[i] then return fence <= ranges[i + 1] end
+  end
+  return false
+end
+
+-- `more` is a flat ascending list too.
+function covered.add(more)
+  local joined, i, j = {}, 1, 1
+  while ranges[i] or more[j] do
+    local from, to
+    if not more[j] or (ranges[i] and ranges[i] < more[j]) then
+      from, to, i = ranges[i], ranges[i + 1], i + 2
+    else
+      from, to, j = more[j], more[j + 1], j + 2
+    end
+    local n = #joined
+    if n > 0 and from <= joined[n] then
+      joined[n] = math.max(joined[n], to)
+    elseif to > from then
+      joined[n + 1], joined[n + 2] = from, to
+    end
+  end
+  ranges, changed = joined, true
+end
+
+-- Once an epoch is an hour old, all before it counts as covered: no gateway is that late.
+-- An epoch's first number is the time at which it began, or more.
+function covered.seal()
+  local old = call.now_us - 1000 * limits.seal_ms
+  local from, i = epoch.first(), #ranges - 1
+  while from >= old and i > 0 do from, i = ranges[i], i - 2 end
+  if from > 0 and from < old and not (ranges[1] == 0 and ranges[2] >= from) then
+    covered.add({ 0, from })
+    epoch.count_write()
+  end
+end
+
+function covered.is_sealed()
+  return ranges[1] == 0 and ranges[2] >= epoch.first()
+end
+
+-- What a mirror covers once it has read every published lease. `mark` is below every unpublished one.
+function covered.up_to(mark)
+  local result = {}
+  for i = 1, #ranges + 1, 2 do
+    local from, to = ranges[i] or epoch.first(), math.min(ranges[i + 1] or mark, mark)
+    if to > from then result[#result + 1], result[#result + 2] = from, to end
+  end
+  return result
+end
+
+function covered.commit()
+  if changed then require("writes").put(FIELD, cmsgpack.pack(ranges)) end
+end
+
+return covered

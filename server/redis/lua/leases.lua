@@ -1,0 +1,54 @@
+-- Changes to leases. Every change to a published lease goes through here, and so into the log.
+local call = require("call")
+local notices = require("notices")
+local records = require("records")
+local storage = require("storage")
+
+local SHARED, UNLIMITED = 1, 2 ^ 31 - 1
+
+local leases = {}
+
+-- Stores a changed lease. Returns its row if it is published.
+function leases.update(lock, lease)
+  storage.update(lock, lease)
+  if not lease.published then return end
+  local row = records.row(lock.name, lease)
+  require("log").put(row)
+  return row
+end
+
+function leases.publish(lock, lease)
+  lease.published = true
+  local row = leases.update(lock, lease)
+  notices.published(row)
+  return row
+end
+
+-- Adds a lease that must not wait to be published.
+function leases.add_published(lock, lease)
+  storage.add(lock, lease)
+  return leases.publish(lock, lease)
+end
+
+-- Removes a lease or a place.
+function leases.remove(lock, entry)
+  storage.remove(lock, entry)
+  if entry.published then require("log").ended(entry.fence) end
+end
+
+-- Gives a lease a deadline that is about to be reported, so that nobody can undo it any more.
+-- Returns its row.
+function leases.confirm(lock, lease, deadline)
+  lease.deadline, lease.attempt = deadline, 0
+  return leases.update(lock, lease) or records.row(lock.name, lease)
+end
+
+-- A lease of our own, on a reserved lock that any number may share.
+function leases.reserved(token, owner, fence, ttl)
+  local request = {
+    token = token, owner = owner, mode = SHARED, limit = UNLIMITED, ttl = ttl, gateway = 0, attempt = 0,
+  }
+  return records.entry(request, records.HELD, fence, call.now, call.now + ttl)
+end
+
+return leases

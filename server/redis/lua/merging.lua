@@ -1,0 +1,77 @@
+-- The operations by which a gateway merges its mirror into this copy.
+local covered = require("covered")
+local leases = require("leases")
+local limits = require("limits")
+local records = require("records")
+local rules = require("rules")
+local storage = require("storage")
+local tombstones = require("tombstones")
+
+local QUEUED, COOLDOWN = records.QUEUED, records.COOLDOWN
+
+local merging = {}
+local evictions_left = limits.sweep_step
+
+-- Two copies of one lease: the later state wins, and the later deadline, except that a cooldown
+-- was chosen by a holder that has finished, and so may be the shorter. mirror.ts does the same.
+local function merge(lock, stored, copy)
+  local state, deadline = math.max(stored.state, copy.state), math.max(stored.deadline, copy.deadline)
+  if (stored.state == COOLDOWN) ~= (copy.state == COOLDOWN) then
+    deadline = stored.state == COOLDOWN and stored.deadline or copy.deadline
+  end
+  local attempt = math.min(stored.attempt, copy.attempt)
+  if state ~= stored.state or deadline ~= stored.deadline or attempt ~= stored.attempt then
+    stored.state, stored.deadline, stored.attempt = state, deadline, attempt
+    leases.update(lock, stored)
+  end
+end
+
+-- Makes room for a lease, unless a higher fencing token proves that it had ended.
+local function make_room(lock, copy, same_token)
+  if same_token and same_token.state ~= QUEUED and same_token.fence > copy.fence then return "ended" end
+  if lock.sole or copy.limit == 1 then
+    if storage.holders(lock, copy.fence, 1)[1] then return "dropped" end
+    while lock.holders > 0 do
+      if evictions_left == 0 then return "later" end
+      evictions_left = evictions_left - 1
+      leases.remove(lock, storage.holders(lock, 0, 1)[1])
+    end
+  end
+  same_token = storage.entry(lock, copy.token)
+  if same_token then leases.remove(lock, same_token) end
+  return "kept"
+end
+
+-- Restores a lease, even beyond its limit: a mirror can't tell which of too many has ended.
+-- It takes the values of a row.
+-- kept, ended, dropped (for a later holder), later
+function merging.replay(lock, ...)
+  local copy = {}
+  copy.fence, copy.deadline, copy.since, copy.state, copy.mode, copy.limit, copy.ttl, copy.replaced,
+    copy.gateway, copy.attempt, copy.token, copy.owner = ...
+  local stored = storage.entry(lock, copy.token)
+  if stored and stored.state ~= QUEUED and stored.fence == copy.fence then
+    merge(lock, stored, copy)
+    return "kept"
+  end
+  if covered.has(copy.fence) or tombstones.has(lock.name, copy) then return "ended" end
+  local result = make_room(lock, copy, stored)
+  if result ~= "kept" then return result end
+  leases.add_published(lock, copy)
+  if lock.name == records.TOMBSTONES then
+    local target_lock, target = tombstones.target(copy)
+    if target then rules.finish(target_lock, target) end
+  end
+  rules.advance(lock)
+  return "kept"
+end
+
+-- Removes a lease that the gateway knows to have ended.
+-- done
+function merging.erase(lock, fence)
+  local lease = storage.holder(lock, fence)
+  if lease then rules.finish(lock, lease) else tombstones.add_for_fence(lock.name, fence) end
+  return "done"
+end
+
+return merging

@@ -1,0 +1,93 @@
+-- A gateway's tick: it publishes what is due, keeps the roster and the window, and feeds the mirror.
+--
+-- call.tick has:
+--   position  the last page of the log that the mirror has; -1 to start at the log's end
+--   cursor    where to go on with a scan; empty for none
+--   mark      the mark that the mirror has reached
+--   covered   ranges to add: the caller has replayed every lease that it has in them
+--   host      how the logs of other gateways name the caller
+--   wait      how long a window waits for an absent gateway
+--   leaving   whether to take the caller off the roster
+--   peers     whether to list the other gateways
+local call = require("call")
+local covered = require("covered")
+local epoch = require("epoch")
+local leases = require("leases")
+local limits = require("limits")
+local log = require("log")
+local records = require("records")
+local roster = require("roster")
+local rules = require("rules")
+local storage = require("storage")
+
+local LOCKS = KEYS[1]
+local asked = call.tick
+
+local tick = {}
+local entry, peers = 0, {}
+
+-- Publishes the leases that have lasted. Returns whether more may be due.
+function tick.publish()
+  local fields = storage.unpublished(limits.scan_step)
+  for i = 1, #fields do
+    local lock, lease = storage.at_field(fields[i])
+    local young = epoch.granted_here(lease.fence) and math.abs(call.now - lease.since) < limits.publish_ms
+    if young and not asked.leaving then return false end
+    leases.publish(lock, lease)
+    -- The sweep couldn't see its deadline until now.
+    rules.find(lock, lease.token)
+  end
+  return #fields == limits.scan_step
+end
+
+-- Runs after the tick's operations.
+function tick.write(state, all_published)
+  if asked.covered[1] then
+    covered.add(asked.covered)
+    epoch.count_write()
+  end
+  -- A peer that reads the sign-off has then read all that the caller wrote.
+  if asked.leaving and all_published then roster.sign_off() else entry = roster.enrol() end
+  epoch.expect_batches()
+  roster.prune()
+  log.trim()
+  if state.open_for or asked.peers then
+    local gateways = roster.gateways()
+    for _, gateway in ipairs(gateways) do
+      if asked.peers and not gateway.is_caller then
+        peers[#peers + 1] =
+          { gateway.id, gateway.host, gateway.present and 1 or 0, gateway.merged and 1 or 0, gateway.mark }
+      end
+    end
+    if state.open_for then require("window").review(state, gateways) end
+  end
+  if not call.recovering then covered.seal() end
+end
+
+local function scan()
+  local page, rows = redis.call("HSCAN", LOCKS, asked.cursor, "COUNT", limits.scan_step), {}
+  for i = 1, #page[2], 2 do
+    local name, lease = storage.published_in(page[2][i], page[2][i + 1])
+    if lease then rows[#rows + 1] = records.row(name, lease) end
+  end
+  return page[1] ~= "0" and page[1] or "", "[" .. table.concat(rows, ",") .. "]"
+end
+
+-- Runs after the commit. Returns {position, pages, cursor, scanned, mark, ranges, entry, peers}:
+--   position  -1 if the mirror has fallen off the log
+--   mark      0 unless the mirror now has every published lease. Then it also covers `ranges`
+function tick.read(state)
+  local pages, position, at_end = log.read(asked.position)
+  local cursor, scanned, mark, ranges = asked.cursor, "[]", 0, {}
+  -- A scanned lease is as new as the log's end, so an older page must not follow it.
+  if at_end and cursor ~= "" then cursor, scanned = scan() end
+  if at_end and cursor == "" then
+    local oldest = storage.unpublished("1", "WITHSCORES")[2]
+    mark = oldest and records.fence_of_score(tonumber(oldest)) - 1 or state.counter
+    if mark < state.first then mark = 0 else ranges = covered.up_to(mark) end
+  end
+  roster.save_stamp(position ~= asked.position or asked.cursor ~= "" or mark ~= asked.mark)
+  return { position or -1, pages or {}, cursor, scanned, mark, ranges, entry, peers }
+end
+
+return tick

@@ -1,0 +1,66 @@
+-- Tombstones say that a lease has ended although this copy doesn't cover it, so that a late gateway
+-- can't restore it. Each is a lease on a reserved lock, and is mirrored and restored as any other.
+-- Its owner is the name of the lock that it speaks of, and `replaced` a fencing token or 0. It ends:
+--   after a lease was seen to end     the lease with that fencing token
+--   after a Release                   the lease token's leases that are older than the tombstone itself
+--   after one with a fencing token    the lease that has both tokens
+local covered = require("covered")
+local epoch = require("epoch")
+local leases = require("leases")
+local limits = require("limits")
+local records = require("records")
+local storage = require("storage")
+
+local tombstones = {}
+local graveyard = storage.lock(records.TOMBSTONES)
+
+local function key_of_fence(fence)
+  return string.format("%d", fence)
+end
+
+local function key_of_release(name, token, fence)
+  return table.concat({ token, name, key_of_fence(fence) }, records.RESERVED)
+end
+
+local function add(key, name, fence)
+  local same = storage.entry(graveyard, key)
+  if same and fence > 0 then return end
+  local old = same or graveyard.holders >= limits.tombstones and storage.holders(graveyard, 0, 1)[1]
+  if old then leases.remove(graveyard, old) end
+  local tombstone = leases.reserved(key, name, epoch.next_fence(), limits.seal_ms + limits.window_ms)
+  tombstone.replaced = fence
+  leases.add_published(graveyard, tombstone)
+end
+
+function tombstones.add_for_fence(name, fence)
+  if not covered.has(fence) then add(key_of_fence(fence), name, fence) end
+end
+
+function tombstones.add_for_release(name, token, fence)
+  local needless = fence > 0 and covered.has(fence) or covered.is_sealed()
+  if not needless then add(key_of_release(name, token, fence), name, fence) end
+end
+
+-- Whether a tombstone says that this lease has ended. A second release doesn't end a cooldown.
+function tombstones.has(name, lease)
+  if graveyard.holders == 0 then return false end
+  if storage.entry(graveyard, key_of_fence(lease.fence)) then return true end
+  if lease.state == records.COOLDOWN then return false end
+  local release = storage.entry(graveyard, key_of_release(name, lease.token, 0))
+  return release and release.fence > lease.fence
+    or storage.entry(graveyard, key_of_release(name, lease.token, lease.fence)) ~= nil
+end
+
+-- The lock and the lease that a restored tombstone ends, if that lease is here.
+function tombstones.target(tombstone)
+  local lock = storage.lock(tombstone.owner)
+  local lease
+  if tombstone.replaced > 0 then
+    lease = storage.holder(lock, tombstone.replaced)
+  else
+    lease = storage.entry(lock, string.match(tombstone.token, "^(.-)" .. records.RESERVED))
+  end
+  if lease and lease.state ~= records.QUEUED and tombstones.has(lock.name, lease) then return lock, lease end
+end
+
+return tombstones

@@ -1,0 +1,55 @@
+-- The recovery window, which each epoch starts with, and the short pause after a stall.
+--
+-- In the epoch's record:
+--   called_at   roughly the last call
+--   open_for    how long the window has been open; nil once it is closed
+--   promoted    whether the window follows a promotion, and so waits for no absent gateway
+--   all_merged  whether every gateway on the roster has merged its mirror
+--   pause       what is left of a pause
+local call = require("call")
+local limits = require("limits")
+
+local window = {}
+
+local function narrow(state)
+  call.recovering, call.may_grant = true, false
+  if not state.open_for then return end
+  -- Until the gateways have merged, a lease that is here may have been released or revoked.
+  local trusted = state.all_merged or state.open_for > limits.renewal_grace_ms
+  call.may_renew = trusted and call.stage >= call.RENEWING
+  call.may_miss = state.open_for > limits.window_ms and call.stage >= call.MERGED
+end
+
+-- Counts the time since the last call.
+function window.keep(state)
+  local gap = math.abs(call.now - state.called_at)
+  -- Gateways call many times a second. In a longer gap Redis was stalled or out of reach, or its clock
+  -- jumped, and no gateway could use that time.
+  local passed = gap > limits.window_gap_ms and limits.tick_ms or gap
+  if state.open_for then
+    state.open_for = state.open_for + passed
+  elseif state.pause then
+    state.pause = state.pause > passed and state.pause - passed or nil
+  elseif gap > limits.stall_ms and require("storage").any_entries() then
+    -- Places lapsed meanwhile through no fault of their gateways, which can now keep them alive.
+    state.pause = limits.pause_ms
+  end
+  if state.open_for or state.pause then narrow(state) end
+end
+
+-- Closes the window if it has nobody left to wait for. `gateways` is the roster.
+function window.review(state, gateways)
+  local wait
+  for _, gateway in ipairs(gateways) do
+    if not gateway.merged then
+      local absent_wait = state.promoted and 0 or call.tick.wait
+      wait = math.max(wait or 0, absent_wait, gateway.present and limits.merge_patience_ms or 0)
+    end
+  end
+  state.all_merged = not wait or nil
+  if state.open_for > math.max(limits.window_ms, wait or 0) then
+    state.open_for, state.promoted, state.all_merged = nil, nil, nil
+  end
+end
+
+return window
