@@ -119,6 +119,13 @@ final class PortableLease
             && $this->client->holds($this->name, $this->leaseToken->getValue());
     }
 
+    /** Whether it is live, but not as this name in this client's deployment. */
+    public function isElsewhereThan(LockClient $client, string $name): bool
+    {
+        return ($client !== $this->client || $name !== $this->name)
+            && $this->isHeld() && !$client->holds($name, $this->leaseToken->getValue());
+    }
+
     /** Returns whether this call ended the lease. */
     public function release(): bool
     {

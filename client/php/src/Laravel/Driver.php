@@ -86,7 +86,7 @@ final class Driver
         );
         // Some applications leave the cache's prefix empty, and are told apart by that of their Redis keys.
         $application = (string) ($settings->get('cache.prefix') ?: $settings->get('database.redis.options.prefix'));
-        $secrets = array_filter([$settings->get('app.key'), ...$settings->get('app.previous_keys', [])])
+        $secrets = array_filter([$settings->get('app.key'), ...(array) $settings->get('app.previous_keys')])
             ?: array_filter([$config['token'] ?? Env::get('FENCELINE_TOKEN')]);
         $frameworkPrefix = $config['framework_prefix'] ?? null;
         return new Locks(

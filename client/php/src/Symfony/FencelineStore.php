@@ -115,6 +115,10 @@ final class FencelineStore implements BlockingStoreInterface, BlockingSharedLock
 
     private function take(Key $key, Mode $mode, int $waitMs): void
     {
+        // The stores of a CombinedStore share a key, and this one must not take another's lease for its own.
+        if ($this->lease($key)?->isElsewhereThan($this->client, $this->name($key))) {
+            throw LockException::invalid('this key already holds a lock in another deployment, or with another prefix');
+        }
         // A very short lease could run out before Symfony has set its TTL.
         $ttl = FencelineLockFactory::ttlOf($key);
         $ttlMs = Adapted::ttlMs($ttl >= 1 ? $ttl : $this->initialTtl);

@@ -66,6 +66,7 @@ abstract class ApplicationCase extends GatewayCase
 
     private static function install(string $application): string
     {
+        require_once 'Symfony/Component/Filesystem/autoload.php';
         [$files, $folder, $package] = [new Filesystem(), Testbed::root()->scratchFolder(), __DIR__ . '/../..'];
         $files->mirror(__DIR__ . "/$application", $folder);
         $files->mirror($package, "$folder/vendor/fenceline/client");

@@ -12,6 +12,7 @@ use Fenceline\Tests\Support\Testbed;
 use Symfony\Component\Lock\Exception\LockAcquiringException;
 use Symfony\Component\Lock\Exception\LockConflictedException;
 use Symfony\Component\Lock\Exception\LockExpiredException;
+use Symfony\Component\Lock\Exception\LockStorageException;
 use Symfony\Component\Lock\Key;
 use Symfony\Component\Lock\LockFactory;
 use Symfony\Component\Lock\LockInterface;
@@ -185,6 +186,17 @@ final class FencelineStoreTest extends GatewayCase
         ($key = new Key($this->name))->setState(FencelineStore::class, unserialize($state));
         $this->assertSame($lease->fencingToken(), (new FencelineStore($this->locks))->fencingToken($key));
         $this->assertSame($state, serialize($key->getState(FencelineStore::class)));
+    }
+
+    public function testAKeysLeaseCountsOnlyInItsOwnDeploymentAndPrefix(): void
+    {
+        (new FencelineStore($this->locks))->save($key = new Key($this->name));
+        (new FencelineStore(new LockClient(self::$address)))->save($key);
+        $separate = new LockClient($this->anotherGateway(['args' => ['--key-prefix', 'separate']])->address);
+        foreach ([new FencelineStore($separate), new FencelineStore($this->locks, prefix: 'other:')] as $store) {
+            $this->thrown(fn () => $store->save($key), LockStorageException::class);
+        }
+        $this->assertCount(1, $this->holders());
     }
 
     public function testACombinedStoreExcludesHoldersOfEitherLockDuringAMove(): void
