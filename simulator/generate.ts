@@ -62,6 +62,7 @@ class Generator extends Random {
       gateways: small ? 2 : this.pick([1, 2, 2, 2, 3, 3]),
       maxRecoveryWaitMs: !small && this.chance(2) ? 30_000 : 6_000,
       latencyMs: this.pick([0.5, 2, 2, 8]),
+      scanPage: this.pick([3, 8, 1_000]),
       endsAt: warmMs + this.between(3_000, small ? 5_000 : 11_000),
       steps: [],
     };
@@ -162,48 +163,67 @@ class Generator extends Random {
         const calls = this.client(at, lock);
         for (let left = this.between(0, 4); left > 0; left--)
           this.client(at + this.between(-200, 2_500), lock);
-        const inDoubt = this.does("retries", 35);
-        this.addBurst(kinds, this.chance(50) ? (calls[0] as CallStep) : this.pick(calls), inDoubt);
+        const call = this.chance(40) ? (calls[0] as CallStep) : this.pick(calls);
+        if (this.chance(55)) this.addLostWrite(kinds, call);
+        else this.addBurst(kinds, call);
       }
     }
   }
 
-  /** A burst strikes at a time, or round one call and mostly at that call's gateway. */
-  private addBurst(kinds: readonly Kind[], round: CallStep | number, inDoubt = false): void {
-    const { steps, latencyMs } = this.plan;
-    const call = typeof round === "number" ? undefined : round;
-    let at =
-      typeof round === "number"
-        ? round
-        : inDoubt || this.chance(40)
-          ? 0
-          : this.between(0, 30 * latencyMs) / 10;
-    if (call) call.label ??= `call ${steps.indexOf(call)}`;
-    const follows = call
-      ? { follows: `${call.label} ${inDoubt || this.chance(50) ? "sent" : "answered"}` }
-      : {};
+  /** Returns a function that adds faults, counted from a moment of the call. */
+  private follow(call: CallStep, moment: "sent" | "answered"): (at: number, faults: Faults) => void {
+    call.label ??= `call ${this.plan.steps.indexOf(call)}`;
     // Its client may come back much later, when the faults have changed what it left behind.
-    if (call && this.does("retries", 70)) {
+    if (this.does("retries", 70)) {
       call.via = [call.via[0] as number, this.slot(), this.slot()];
       call.retryMs = this.between(50, 4_000);
     }
-    const add = (faults: Faults): void => {
-      for (const [afterMs, fault] of faults) steps.push({ ...fault, ...follows, at: at + afterMs });
-    };
-    if (call && inDoubt) {
-      // A copy of Redis gets a write whose gateway doesn't know that it ran.
-      add(this.loseReplies(call.via[0] as number));
-      at += 3 * latencyMs;
-      add(this.plan.replicas > 0 && this.chance(50) ? this.failOver() : this.goBack());
-    }
-    for (let left = this.between(inDoubt ? 0 : 1, inDoubt ? 1 : 3); left > 0; left--) {
-      add(this.pick(kinds)(call && this.chance(70) ? (call.via[0] as number) : this.slot()));
+    return (at, faults) => this.add(at, faults, `${call.label} ${moment}`);
+  }
+
+  private add(at: number, faults: Faults, follows?: string): void {
+    for (const [afterMs, fault] of faults) this.plan.steps.push({ ...fault, at: at + afterMs, follows });
+  }
+
+  /** A burst strikes at a time, or round one call and mostly at that call's gateway. */
+  private addBurst(kinds: readonly Kind[], round: CallStep | number): void {
+    const call = typeof round === "number" ? undefined : round;
+    const add = call ? this.follow(call, this.pick(["sent", "answered"] as const)) : this.add.bind(this);
+    let at =
+      typeof round === "number"
+        ? round
+        : this.chance(40)
+          ? 0
+          : this.between(0, 30 * this.plan.latencyMs) / 10;
+    for (let left = this.between(1, 3); left > 0; left--) {
+      add(at, this.pick(kinds)(call && this.chance(70) ? (call.via[0] as number) : this.slot()));
       at += this.chance(25) ? 0 : this.upTo(3_000);
     }
   }
 
+  /** Redis and the call's gateway part while only one of them knows of its write. */
+  private addLostWrite(kinds: readonly Kind[], call: CallStep): void {
+    const [add, slot] = [this.follow(call, "sent"), call.via[0] as number];
+    const writtenMs = 4 * this.plan.latencyMs;
+    const fromCopy = (ageMs: number): Faults =>
+      this.plan.replicas > 0 && this.chance(60) ? this.failOver(ageMs) : this.goBack(ageMs);
+    let lostMs: number;
+    if (this.does("retries", 45)) {
+      lostMs = this.age();
+      add(0, this.loseReplies(slot));
+      add(writtenMs, fromCopy(lostMs));
+    } else {
+      const partsMs = writtenMs + this.upTo(800);
+      lostMs = partsMs + this.upTo(800);
+      add(partsMs, this.pick(this.gatewayFaults())(slot));
+      if (this.chance(60)) add(0, fromCopy(lostMs));
+      else add(lostMs, this.pick(this.losses())(slot));
+    }
+    if (this.chance(50)) add(lostMs + this.upTo(4_000), this.pick(kinds)(this.slot()));
+  }
+
   private duration(): number {
-    return this.chance(10) ? this.between(6_000, 9_000) : this.upTo(5_000, 30);
+    return this.chance(12) ? this.between(5_000, 13_000) : this.upTo(5_000, 30);
   }
 
   private loseReplies(slot: number): Faults {
@@ -271,14 +291,14 @@ class Generator extends Random {
     return this.chance(50) ? this.upTo(500) : this.between(500, 4_000);
   }
 
-  private goBack(): Faults {
+  private goBack(ageMs = this.age()): Faults {
     return [
       [0, { do: "save" }],
-      [this.age(), { do: "restart", from: "the snapshot", ms: this.upTo(2_500, 20) }],
+      [ageMs, { do: "restart", from: "the snapshot", ms: this.upTo(2_500, 20) }],
     ];
   }
 
-  private failOver(): Faults {
+  private failOver(lagMs = this.age()): Faults {
     const plain = this.plan.topology === "plain";
     const replica = this.between(0, 1);
     const learnMs = [0, 1, 2, 3].map(() =>
@@ -294,7 +314,7 @@ class Generator extends Random {
       rejoinMs: this.upTo(4_000, 100),
     } as const;
     if (this.chance(25)) return [[0, failover]];
-    const lagMs = this.age();
+
     return [
       [0, { do: "lag", replica, ms: lagMs + failover.afterMs + 1 }],
       [lagMs, failover],

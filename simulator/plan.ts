@@ -85,6 +85,8 @@ export interface Plan {
   maxRecoveryWaitMs: number;
   /** The most that a message takes while nothing is wrong. */
   latencyMs: number;
+  /** The most fields that one HSCAN returns. */
+  scanPage: number;
   /** No step starts later. Then everything heals, and the clients release what they know of. */
   endsAt: number;
   steps: Step[];

@@ -57,6 +57,7 @@ function plan(steps: Step[], setting: Partial<Plan> = {}): Plan {
     gateways: 2,
     maxRecoveryWaitMs: 30_000,
     latencyMs: 1,
+    scanPage: 4,
     endsAt,
     ...setting,
     steps,

@@ -15,8 +15,6 @@ export const excuses = {
   answerLost: "the grant was reported, but its client didn't hear it",
   retried: "a retry may have confirmed the grant, and its outcome is unknown too",
   noUndoer: "the gateway was gone before it could undo its grant",
-  newEpoch: "an epoch began before the grant could be undone",
-  lateRequest: "the request reached Redis after its gateway had given it up",
 } as const;
 export type Excuse = (typeof excuses)[keyof typeof excuses];
 
@@ -99,25 +97,29 @@ function windowEnd(history: History, { noticedAt }: Loss, ms: number): number {
   return end;
 }
 
+/** By when an Acquire's gateway has had its chance to undo it. Infinity if it never had. */
+function undoneBy(history: History, { life, sentAt, answeredAt }: Exchange): number {
+  if (history.settled(sentAt, answeredAt)) {
+    return life.signedOff ? Math.min(answeredAt + syncMs, life.endedAt) : history.inTouchBy(life, answeredAt);
+  }
+  // An undo waits for the pause after a stall, and for a window to close.
+  const afterPause = history.inTouchBy(life, answeredAt, 3 * syncMs);
+  return history.lossWithin(sentAt, afterPause)
+    ? history.inTouchBy(life, history.settledBy(afterPause))
+    : afterPause;
+}
+
 /** Why a lease that its client never heard of may still be there. */
 export function whyNotUndone(history: History, client: Client): Excuse | undefined {
   const tries = client.exchanges.filter(({ step }) => step.do === "acquire" || step.do === "swap");
   for (const exchange of tries.filter((one) => isUnknown(one) || one.outcome === "CANCELLED")) {
     const { life, sentAt, answeredAt, answer, step } = exchange;
     if (answer === "OK") return excuses.answerLost;
-    if (step.do === "swap" || exchange !== tries[0]) {
-      // Its own fresh grant would be undone, but not one that it found.
-      if (!history.settled(sentAt, answeredAt)) return excuses.retried;
-    }
-    // After a fault, a pause of grants may hold the undo back.
-    const calm = history.settled(sentAt, answeredAt);
-    const undoneAt =
-      calm && life.signedOff
-        ? Math.min(answeredAt + syncMs, life.endedAt)
-        : history.inTouchBy(life, answeredAt, calm ? syncMs : 3 * syncMs);
+    // A gateway undoes its own grant, but not one that it found or swapped.
+    const found = step.do === "swap" || exchange !== tries[0];
+    if (found && !history.settled(sentAt, answeredAt)) return excuses.retried;
+    const undoneAt = undoneBy(history, exchange);
     if (undoneAt === Infinity) return excuses.noUndoer;
-    if (history.lossWithin(sentAt, undoneAt)) return excuses.newEpoch;
-    if (overlaps(life.lateRequests, sentAt, undoneAt)) return excuses.lateRequest;
     const forgotten = whyForgotten(history, { life, sentAt, answeredAt: undoneAt });
     if (forgotten) return forgotten;
   }

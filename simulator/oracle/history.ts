@@ -34,8 +34,6 @@ export interface Life {
   signedOff: boolean;
   /** When a fault of its own kept it from Redis. */
   readonly troubles: Span[];
-  /** From the close of a connection until Redis ran a request that had been sent on it. */
-  readonly lateRequests: Span[];
 }
 
 /** A change after which Redis must start a new epoch. */
@@ -86,7 +84,6 @@ export class History {
       ...never,
       signedOff: false,
       troubles: [],
-      lateRequests: [],
     };
     this.lives.push(life);
     this.unsettle(0);
@@ -162,6 +159,11 @@ export class History {
   /** Whether everything should have worked promptly throughout. */
   settled(from: number, to: number): boolean {
     return !overlaps(this.unsettled, from, to);
+  }
+
+  /** The first time, from this one on, at which everything should work promptly. */
+  settledBy(time: number): number {
+    return this.unsettled.reduce((end, { from, to }) => (from <= end ? Math.max(end, to) : end), time);
   }
 
   lossWithin(from: number, to: number): boolean {

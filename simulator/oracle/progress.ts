@@ -43,18 +43,14 @@ function mayHoldUntil(history: History, client: Client): number {
   if (released && clean && exchanges.every((one) => one.step.do !== "release" || lifeAskedBy(one) === 0))
     return released.endedAt;
   const ends = exchanges.map((exchange) => {
-    const { life, sentAt, answeredAt, outcome, step } = exchange;
+    const { answeredAt, outcome, step } = exchange;
     if (outcome === "pending") return step.do === "acquire" && !client.lease ? 0 : Infinity;
     // Even a wait that ended as ABORTED may be back after a loss, but only as a place.
     if (outcome !== "OK" && !mayLinger(history, exchange))
       return outcome === "unheard" ? answeredAt + arrivalMs : 0;
-    const ranBy = Math.max(
-      answeredAt,
-      ...life.lateRequests.map(({ to }) => (outcome !== "OK" && to > sentAt ? to : 0)),
-    );
-    return (
-      ranBy + lifeAskedBy(exchange) + (outcome === "OK" ? 0 : limits.placeMs) + history.slackSince(since)
-    );
+    // A request that a fault held up may have run after its answer.
+    const ranBy = outcome === "OK" ? answeredAt : history.settledBy(answeredAt) + limits.placeMs;
+    return ranBy + lifeAskedBy(exchange) + history.slackSince(since);
   });
   return Math.max(...ends);
 }
@@ -79,11 +75,9 @@ function placesSince(history: History, exchanges: readonly Exchange[], from: num
   return exchanges.filter((exchange) => {
     if (exchange.step.do !== "acquire") return false;
     const lingers = mayLinger(history, exchange) || history.lossWithin(exchange.sentAt, history.now);
-    const late = exchange.life.lateRequests.map(({ to }) => to);
+    const { answeredAt } = exchange;
     return (
-      Math.max(exchange.answeredAt, ...(lingers ? late : [])) +
-        (lingers ? limits.placeMs + promptMs : arrivalMs) >=
-      from
+      (lingers ? history.settledBy(answeredAt) + limits.placeMs + promptMs : answeredAt + arrivalMs) >= from
     );
   });
 }

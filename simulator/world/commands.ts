@@ -90,6 +90,7 @@ export class Commands {
       database: server.database,
       microseconds: startMicroseconds + Math.floor(scheduler.now() * 1000),
       replication: this.replication(server),
+      scanPage: plan.scanPage,
     });
     const finish = ([reply, wrote, published]: ScriptResult): unknown => {
       if (wrote) session.written = ++server.offset;

@@ -10,6 +10,7 @@ export interface Surroundings {
   database: number;
   microseconds: number;
   replication: string;
+  scanPage: number;
 }
 
 export interface Script {
@@ -27,9 +28,23 @@ export type ScriptResult = [reply: unknown, wrote: 0 | 1, published: [channel: s
 /** The script runs unchanged, as a function that sees another `redis`. */
 const surrounded = (source: string): string => `
 local server = redis
-local replication, microseconds = table.remove(ARGV), table.remove(ARGV)
+local scan_page, replication, microseconds = table.remove(ARGV), table.remove(ARGV), table.remove(ARGV)
 server.call("SELECT", table.remove(ARGV))
 local wrote, published = 0, {}
+-- Each Redis process scans in an order of its own. This one is fixed, and has pages as short as Redis's may be.
+local function scan(key, cursor)
+  local all, ahead, page = server.call("HGETALL", key), {}, {}
+  for i = 1, #all, 2 do
+    local rank = tonumber(string.sub(server.sha1hex(all[i]), 1, 7), 16) + 1
+    if rank >= tonumber(cursor) then ahead[#ahead + 1] = { rank, all[i], all[i + 1] } end
+  end
+  table.sort(ahead, function(a, b) return a[1] < b[1] end)
+  for i, entry in ipairs(ahead) do
+    if i > tonumber(scan_page) then return { tostring(entry[1]), page } end
+    page[2 * i - 1], page[2 * i] = entry[2], entry[3]
+  end
+  return { "0", page }
+end
 local function through(send)
   return function(command, ...)
     if command == "TIME" then return { string.sub(microseconds, 1, -7), string.sub(microseconds, -6) } end
@@ -38,14 +53,9 @@ local function through(send)
       published[#published + 1] = { ... }
       return 1
     end
+    if command == "HSCAN" then return scan(...) end
     local reply = send(command, ...)
-    if command == "HSCAN" then
-      -- Each Redis process has its own order.
-      local fields, values, page = {}, {}, reply[2]
-      for i = 1, #page, 2 do fields[#fields + 1], values[page[i]] = page[i], page[i + 1] end
-      table.sort(fields)
-      for i, field in ipairs(fields) do page[2 * i - 1], page[2 * i] = field, values[field] end
-    elseif wrote == 0 and string.find("WRITES", " " .. command .. " ", 1, true) then
+    if wrote == 0 and string.find("WRITES", " " .. command .. " ", 1, true) then
       -- A removal of nothing isn't replicated, so WAIT doesn't cover it.
       if reply ~= 0 or not (string.find(command, "DEL") or string.find(command, "REM")) then wrote = 1 end
     end
@@ -105,7 +115,7 @@ export class Engine {
   run(script: Script, args: readonly Argument[], around: Surroundings): ScriptResult | Promise<ScriptResult> {
     const isConstant = script.inert && args.length === 1 + Number(args[0]);
     if (isConstant && script.constant) return script.constant;
-    const { database, microseconds, replication } = around;
+    const { database, microseconds, replication, scanPage } = around;
     const result = this.call(
       "EVALSHA",
       script.loadedSha,
@@ -113,6 +123,7 @@ export class Engine {
       database,
       microseconds,
       replication,
+      scanPage,
     ) as Promise<ScriptResult>;
     return isConstant ? result.then((constant) => (script.constant = constant)) : result;
   }

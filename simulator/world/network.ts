@@ -67,7 +67,7 @@ class SimulatedConnection implements Connection, Session, Socket {
   readonly channels = new Set<string>();
   written = 0;
   bytesRead = 0;
-  private closedAt = Infinity;
+  private closed = false;
   /** The server has dropped it, or a request was lost: no later one is read. */
   private severed = false;
   private readonly unanswered: { resolve(reply: unknown): void; reject(error: Error): void }[] = [];
@@ -123,8 +123,8 @@ class SimulatedConnection implements Connection, Session, Socket {
 
   close(): void {
     if (this.closed) return;
-    const { connections, context, loop } = this.network;
-    this.closedAt = context.scheduler.now();
+    const { connections, loop } = this.network;
+    this.closed = true;
     connections.delete(this);
     this.channels.clear();
     loop.soon(() => {
@@ -147,10 +147,6 @@ class SimulatedConnection implements Connection, Session, Socket {
   /** By the network. Replies on their way are lost. */
   break(): void {
     this.fail("read ECONNRESET");
-  }
-
-  private get closed(): boolean {
-    return this.closedAt !== Infinity;
   }
 
   private fail(message: string): void {
@@ -192,8 +188,6 @@ class SimulatedConnection implements Connection, Session, Socket {
     const request = this.unread.shift();
     if (!request) return;
     const { command, args } = request;
-    if (scheduler.now() > this.closedAt + limits.reconnectMs)
-      life.lateRequests.push({ from: this.closedAt, to: scheduler.now() });
     if (command === "WAIT") {
       const before = commands.acknowledged(this);
       const enough = before >= Number(args[0]);
