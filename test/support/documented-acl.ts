@@ -1,8 +1,11 @@
 import { readFileSync } from "node:fs";
 
 /** The rules that docs/redis.md gives a user, without its password, so that the page is what is tested. */
-export function documentedAcl(user: string): string[] {
-  const page = readFileSync(new URL("../../docs/redis.md", import.meta.url), "utf8");
+export function documentedAcl(
+  user: string,
+  file: string | URL = new URL("../../docs/redis.md", import.meta.url),
+): string[] {
+  const page = readFileSync(file, "utf8");
   const [, rules] = new RegExp(`^ACL SETUSER ${user} (.*)$`, "m").exec(page);
   return rules.split(" ").filter((rule) => !rule.startsWith(">"));
 }

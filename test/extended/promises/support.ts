@@ -1,0 +1,46 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect } from "vitest";
+import { until } from "../../../testbed/processes.js";
+import { codeOf } from "../../support/calls.js";
+import { Door } from "../../support/door.js";
+
+export const tenMinutes = { ttlMs: 600_000 };
+
+/** A gateway that grants. `recoveryWait` shortens its wait for a gateway that will never report. */
+export async function open(url, recoveryWait?) {
+  const door = await Door.open(url, { env: { FENCELINE_MAX_RECOVERY_WAIT: recoveryWait } });
+  await door.gateway.granting();
+  return door;
+}
+
+/** Drains each gateway in turn, and starts another in its place. */
+export async function deploy(url, doors) {
+  const successors = [];
+  for (const door of doors) {
+    expect(await door.gateway.stop()).toBe(0);
+    successors.push(await open(url));
+  }
+  return successors;
+}
+
+/** The promise leaves out the last few ticks before a gateway dies with Redis, so this waits for time itself. */
+export const outlastLastTicks = () => sleep(1_000);
+
+/** Keeps asking for longer than a recovery window lasts, which could give the same answer. */
+export async function expectLastingUnavailable(...sends) {
+  const end = performance.now() + 4_000;
+  await until(
+    async () => {
+      for (const send of sends) expect(await codeOf(send())).toBe("UNAVAILABLE");
+      return performance.now() > end || sleep(100);
+    },
+    "four seconds of refusals",
+    40_000,
+  );
+}
+
+/** Checks that the lease can't be renewed, and that a stranger gets the lock at the first try. */
+export async function expectEnded(door, name, lease) {
+  expect(await codeOf(door.persist(() => door.renew(name, lease)))).toBe("NOT_FOUND");
+  expect((await door.take(name)).fencingToken).toBeGreaterThan(lease.fencingToken);
+}
