@@ -13,16 +13,21 @@ export interface Mutation {
 /** Fenceline with one safeguard cut out. */
 export const mutants = {
   "no-replay": {
-    file: "server/locks/notes.js",
-    find: "async replay() {",
-    replace: "async replay() { return;",
+    file: "server/locks/merge.js",
+    find: "this.step ??= this.makeStep();",
+    replace: "this.step ??= { ...this.makeStep(), replays: [] };",
     caughtBy: "overlap",
   },
   "no-confirmation": {
     file: "server/redis/confirmer.js",
-    find: "export class Confirmer {",
-    replace:
-      "setImmediate(() => { Confirmer.prototype.confirm = async () => true; });export class Confirmer {",
+    find: "const { electorate } = this;",
+    replace: "const electorate = undefined;",
+    caughtBy: "overlap",
+  },
+  "no-wait": {
+    file: "server/locks/roster.js",
+    find: "get waitMs() {",
+    replace: "get waitMs() { return 0;",
     caughtBy: "overlap",
   },
   "no-timer": {
@@ -33,8 +38,8 @@ export const mutants = {
   },
   "no-undo": {
     file: "server/locks/undo.js",
-    find: "add(key, ttlMs) {",
-    replace: "add() { return;",
+    find: "async run(key) {",
+    replace: "async run(key) { return;",
     caughtBy: "freed",
   },
   "queue-jump": {
@@ -45,8 +50,8 @@ export const mutants = {
   },
   "reversed-queue": {
     file: "server/redis/lua/acquiring.lua",
-    find: "owner, ticket, now - waited)",
-    replace: "owner, 2 ^ 50 - ticket % 2 ^ 50, now - waited)",
+    find: "ticket, now - waited)",
+    replace: "2 ^ 50 - ticket % 2 ^ 50, now - waited)",
     caughtBy: "order",
   },
 } satisfies Record<string, Mutation>;
