@@ -11,11 +11,24 @@ import { describeRun, type Run } from "./report/markdown.js";
 import type { ScenarioResult } from "./results.js";
 import { Rig, type Settings } from "./rig.js";
 import { crowded, queue, readers, recovery } from "./scenarios/crowds.js";
+import { joining, threeGateways } from "./scenarios/mirrors.js";
 import { oneCaller, oneName, ownNames, unary } from "./scenarios/peers.js";
 import { replicas } from "./scenarios/replicas.js";
 import { soak } from "./soak.js";
 
-const scenarios = [ownNames, oneName, oneCaller, unary, replicas, crowded, queue, readers, recovery];
+const scenarios = [
+  ownNames,
+  oneName,
+  oneCaller,
+  unary,
+  replicas,
+  threeGateways,
+  crowded,
+  queue,
+  readers,
+  recovery,
+  joining,
+];
 const options = parseOptions(scenarios.map(({ name }) => name));
 const origin = provenance(process.argv.slice(2));
 

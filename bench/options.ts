@@ -53,6 +53,7 @@ export function parseOptions(scenarios: readonly string[]): Options {
         .default([], "none")
         .argParser((text) => text.split(/\s+/).filter(Boolean)),
     )
+    .option("--baseline <commit>", "an earlier commit to run beside this one in three-gateways")
     .option("--out <folder>", "for the JSON, the chart, logs and profiles", "bench-results")
     .addOption(
       new Option("--write-docs", "put the figures of a whole run or a soak in docs/performance.*").conflicts([

@@ -25,6 +25,7 @@ export const figures = {
   rssMb: { heading: "gateway MB", shown: "max" },
   redisMb: { heading: "Redis MB", shown: "max" },
   recoveryMs: { heading: "ms to the next grant", shown: "median" },
+  readyMs: { heading: "ms until ready", shown: "median" },
   kept: { heading: "leases kept", shown: "min" },
 } as const satisfies Record<string, { heading: string; shown: keyof Spread }>;
 

@@ -1,6 +1,6 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { Gateway } from "../testbed/gateway.js";
+import { cliPath, Gateway } from "../testbed/gateway.js";
 import { cleanUp, type Process } from "../testbed/processes.js";
 import type { RedisServer } from "../testbed/redis.js";
 import type { Subject } from "./subjects.js";
@@ -15,6 +15,8 @@ export interface Settings {
   subjects: readonly Subject[];
   nodeFlags: readonly string[];
   out: string;
+  /** An earlier commit to compare with. */
+  baseline?: string;
 }
 
 /** One scenario's processes. Each scenario has fresh ones, so that none inherits another's heap. */
@@ -34,8 +36,8 @@ export class Rig {
     return Math.ceil(count * this.settings.scale);
   }
 
-  async gateway(redisUrl: string, label = "gateway"): Promise<Gateway> {
-    const gateway = await Gateway.start(redisUrl, { nodeArgs: this.nodeArgs(label) });
+  async gateway(redisUrl: string, label = "gateway", cli: string = cliPath): Promise<Gateway> {
+    const gateway = await Gateway.start(redisUrl, { cli, nodeArgs: this.nodeArgs(label) });
     this.started.push({ label, process: gateway.process });
     await gateway.granting();
     return gateway;

@@ -26,9 +26,13 @@ export function redisBackend(redis: RedisServer): Backend {
   return { address: redis.url, meters: { redisUs: () => redisInfo(redis, "used_cpu_user", "used_cpu_sys") } };
 }
 
-export function gatewayBackend(gateway: Gateway, redis: RedisServer): Backend {
-  const serverUs = (): Promise<number> => gateway.metric("process_cpu_seconds_total");
-  return { address: gateway.address, meters: { ...redisBackend(redis).meters, serverUs } };
+export function gatewayBackend(gateways: readonly Gateway[], redis: RedisServer): Backend {
+  async function serverUs(): Promise<number> {
+    const each = await Promise.all(gateways.map((gateway) => gateway.metric("process_cpu_seconds_total")));
+    return each.reduce((sum, seconds) => sum + seconds);
+  }
+  const address = gateways.map((gateway) => gateway.address).join(",");
+  return { address, meters: { ...redisBackend(redis).meters, serverUs } };
 }
 
 /** Adds to the work's figures the CPU time that each of its cycles took in each process. */

@@ -37,7 +37,13 @@ export const crowded: Scenario = {
   async run(rig) {
     const { redis, gateway, crowd } = await start(rig);
     const [leases, waiters] = [rig.scaled(100_000), rig.scaled(10_000)];
-    const callers = await startCallers(rig, "fenceline", gatewayBackend(gateway, redis), redis, ownNamesLoad);
+    const callers = await startCallers(
+      rig,
+      "fenceline",
+      gatewayBackend([gateway], redis),
+      redis,
+      ownNamesLoad,
+    );
     const renewals = (): Promise<number> => gateway.metric("fenceline_renewals_total");
 
     async function round(): Promise<Sample> {
@@ -95,7 +101,7 @@ export const crowded: Scenario = {
 
 async function compareLengths(rig: Rig, command: "queue" | "queueReaders", noun: string): Promise<Outcome> {
   const { redis, gateway, crowd } = await start(rig);
-  const meters = { ...gatewayBackend(gateway, redis).meters, clientUs: () => crowd.cpuSeconds() };
+  const meters = { ...gatewayBackend([gateway], redis).meters, clientUs: () => crowd.cpuSeconds() };
   const contender = (count: number): Contender => ({
     label: `${formatNumber(count)} ${noun}`,
     async round() {
@@ -136,9 +142,10 @@ export const readers: Scenario = {
 
 export const recovery: Scenario = {
   name: "recovery",
-  title: "Redis is flushed while many leases are held",
+  title: "Redis is flushed while many leases are held, with three gateways",
   async run(rig) {
     const { redis, gateway, crowd } = await start(rig);
+    await Promise.all([2, 3].map((n) => rig.gateway(redis.url, `gateway ${n}`)));
     const leases = rig.scaled(100_000);
     const label = `${formatNumber(leases)} held`;
     rig.progress(`filling up to ${label}`);
@@ -150,7 +157,6 @@ export const recovery: Scenario = {
       const flushed = performance.now();
       const lease = await newcomer.acquire("newcomer");
       const recoveryMs = performance.now() - flushed;
-      // Replay goes through the leases in order, so the last is the likeliest to be unprotected.
       const violations = (await newcomer.tryAcquire(`held:${leases - 1}`)) ? 1 : 0;
       await lease.release();
       return {

@@ -22,7 +22,7 @@ async function startBackend(rig: Rig, subject: Subject, redis: RedisServer): Pro
   switch (subject) {
     case "fenceline":
     case "unary":
-      return gatewayBackend(await rig.gateway(redis.url), redis);
+      return gatewayBackend([await rig.gateway(redis.url)], redis);
     case "etcd": {
       const etcd = await Etcd.start();
       return { address: etcd.address, meters: { serverUs: () => etcd.cpuSeconds() } };

@@ -9,7 +9,7 @@ export const replicas: Scenario = {
   title: "64 callers with names of their own, on a primary with two replicas under Sentinel",
   async run(rig) {
     async function contender(label: string, url: string, primary: RedisServer): Promise<Contender> {
-      const backend = gatewayBackend(await rig.gateway(url, `gateway ${label}`), primary);
+      const backend = gatewayBackend([await rig.gateway(url, `gateway ${label}`)], primary);
       return startCallers(rig, "fenceline", backend, primary, ownNamesLoad, label);
     }
     const alone = await RedisServer.start();

@@ -6,9 +6,10 @@ import type { AcquireRequest } from "../../proto/generated/fenceline/v1/AcquireR
 import type { ReleaseRequest } from "../../proto/generated/fenceline/v1/ReleaseRequest.js";
 import { type Locker, ttlMs, waitMs } from "./load.js";
 
-export function clientLocker(address: string): Locker {
-  const client = new LockClient({ address });
-  return (name) => client.acquire(name, { waitMs });
+/** With commas between several addresses, the callers are spread over them. */
+export function clientLocker(addresses: string): Locker {
+  const clients = addresses.split(",").map((address) => new LockClient({ address }));
+  return (name, caller) => (clients[caller % clients.length] as LockClient).acquire(name, { waitMs });
 }
 
 export function openStub(address: string): LockServiceClient {

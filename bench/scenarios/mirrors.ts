@@ -1,0 +1,84 @@
+// What it costs that every gateway mirrors the leases.
+import { buildCommit } from "../../testbed/earlier-build.js";
+import { RedisServer } from "../../testbed/redis.js";
+import { formatNumber } from "../report/format.js";
+import { type Row, ratio, type Sample, type Target, valuesOf } from "../results.js";
+import { memoryOf } from "../rig.js";
+import { type Contender, gatewayBackend, interleave, startCallers, takeRound, warmUp } from "../rounds.js";
+import type { Crowd } from "../workers/crowd.js";
+import { ownNamesLoad, rateColumns, type Scenario } from "./scenario.js";
+
+export const threeGateways: Scenario = {
+  name: "three-gateways",
+  title: "64 callers with names of their own, spread over three gateways",
+  async run(rig) {
+    async function contender(label: string, cli?: string): Promise<Contender> {
+      const redis = await RedisServer.start();
+      const gateways = await Promise.all([1, 2, 3].map((n) => rig.gateway(redis.url, `${label} ${n}`, cli)));
+      return startCallers(rig, "fenceline", gatewayBackend(gateways, redis), redis, ownNamesLoad, label);
+    }
+    const { baseline } = rig.settings;
+    const contenders = [await contender("Fenceline")];
+    if (baseline) contenders.push(await contender(`commit ${baseline}`, buildCommit(baseline).cli));
+    const rows = await interleave(rig, contenders, "rate");
+    const what = `rate against commit ${baseline}`;
+    const target: Target = { what, ...ratio("rate", rows[0], rows[1]), bound: "at least", reach: 0.9 };
+    return { columns: rateColumns, rows, targets: baseline ? [target] : [] };
+  },
+};
+
+export const joining: Scenario = {
+  name: "joining",
+  title: "A gateway starts while many leases are held, and 64 callers go on at another",
+  async run(rig) {
+    const redis = await RedisServer.start();
+    const busy = await rig.gateway(redis.url);
+    const crowd = rig.worker<Crowd>("crowd");
+    await crowd.run("connect", busy.address);
+    const callers = await startCallers(rig, "fenceline", gatewayBackend([busy], redis), redis, ownNamesLoad);
+    await warmUp(rig, callers, "rate");
+    const leases = rig.scaled(100_000);
+    const label = `${formatNumber(leases)} held`;
+    rig.progress(`filling up to ${label}`);
+    await crowd.run("hold", leases);
+
+    async function round(): Promise<Sample> {
+      const began = performance.now();
+      let readyMs: number | undefined;
+      const joined = rig.gateway(redis.url, "joining gateway").finally(() => {
+        readyMs = performance.now() - began;
+      });
+      const meanwhile: Sample[] = [];
+      while (readyMs === undefined) meanwhile.push(await callers.round());
+      const gateway = await joined;
+      const mirrored = await gateway.metric("fenceline_leases_noted");
+      if (mirrored < leases) throw new Error(`a ready gateway has only ${mirrored} of ${leases} leases`);
+      const { rssMb } = await memoryOf(gateway, redis);
+      await gateway.stop();
+      const all = (figure: "rate" | "worstMs"): number[] => valuesOf({ label, rounds: meanwhile }, figure);
+      return { readyMs, rssMb, rate: Math.min(...all("rate")), worstMs: Math.max(...all("worstMs")) };
+    }
+
+    const row: Row = { label, rounds: [] };
+    for (let start = 1; start <= rig.settings.rounds; start++) {
+      row.rounds.push(
+        await takeRound(rig, { label, round }, `start ${start}/${rig.settings.rounds}`, "readyMs"),
+      );
+    }
+    const limit = { judged: "max", bound: "at most" } as const;
+    return {
+      columns: ["readyMs", "rssMb", "rate", "worstMs"],
+      rows: [row],
+      targets: [
+        {
+          what: "time until it is ready",
+          values: valuesOf(row, "readyMs"),
+          unit: " ms",
+          ...limit,
+          reach: 5_000,
+        },
+        { what: "its resident memory", values: valuesOf(row, "rssMb"), unit: " MB", ...limit, reach: 200 },
+      ],
+    };
+  },
+};
