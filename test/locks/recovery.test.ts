@@ -1,3 +1,4 @@
+import { hostname } from "node:os";
 import { Redis } from "ioredis";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { until } from "../../testbed/processes.js";
@@ -6,11 +7,13 @@ import { RedisServer } from "../../testbed/redis.js";
 import { codeOf, newLeaseToken } from "../support/calls.js";
 import { Door } from "../support/door.js";
 
+const impatient = ["--max-recovery-wait", "0"];
+
 /** A Redis and two gateways, of which `b` reaches it through a proxy. */
-async function world(redisArgs = []) {
-  const redis = await RedisServer.start(redisArgs);
+async function world(args = []) {
+  const redis = await RedisServer.start();
   const proxy = await TcpProxy.start(redis.port);
-  const [a, b] = await Promise.all([Door.open(redis.url), Door.open(proxy.url)]);
+  const [a, b] = await Promise.all([Door.open(redis.url, { args }), Door.open(proxy.url, { args })]);
   await Promise.all([a.gateway.granting(), b.gateway.granting()]);
   const recovering = () => until(async () => (await a.metric("recovering")) === 1, "the window to open");
   return { redis, proxy, a, b, recovering };
@@ -106,20 +109,48 @@ describe.concurrent("when Redis forgets", () => {
   });
 
   test("a reply that a frozen gateway reads after the window is not reported", async () => {
-    const { redis, proxy, a, b } = await world();
+    const { redis, proxy, a, b } = await world(impatient);
     const leaseToken = newLeaseToken();
+    // So that no mirror has the grant.
+    await a.gateway.stop();
     proxy.onRequest(/"acquire"/, () => b.gateway.process.freeze());
     const early = b.persist(() => b.acquire("thaw", { leaseToken }));
-    await until(async () => (await a.fences("thaw")).length === 1, "the grant");
+    await until(() => redis.call("HEXISTS", "fenceline:{0}:locks", "thaw"), "the grant");
     await redis.call("FLUSHALL");
-    const rival = await a.take("thaw");
+    const rival = await (await Door.open(redis.url)).take("thaw");
     b.gateway.process.thaw();
     expect(await codeOf(early)).toBe("ABORTED");
     await b.expectHeldBy("thaw", rival);
   });
 
+  test("a window waits for a gateway that is cut off, names it, and gives up in the end", async () => {
+    const { redis, proxy, a, b } = await world(["--max-recovery-wait", "4s"]);
+    const lease = await b.acquire("mirrored");
+    await until(async () => (await a.metric("leases_noted")) === 1, "the lease to be mirrored");
+    proxy.refuse();
+    await redis.call("FLUSHALL");
+    const host = `${hostname()}:${b.gateway.process.child.pid}`;
+    await a.gateway.process.printed(new RegExp(`"gateway":"${host}".*the recovery window waits`));
+    await a.renew("mirrored", lease);
+    await a.expectHeldBy("mirrored", lease);
+    await a.gateway.process.printed(new RegExp(`"${host}".*closed without these gateways`));
+    expect(await b.metric("mirror_lag_seconds")).toBeGreaterThan(3);
+    proxy.heal();
+    await until(async () => (await b.metric("mirror_lag_seconds")) < 1, "the mirror to catch up");
+  });
+
+  test("a Redis that keeps forgetting doesn't wait for a dead gateway for ever", async () => {
+    const { redis, a, b } = await world(["--max-recovery-wait", "4s"]);
+    await b.gateway.process.kill();
+    const flushAndWait = async (ms) => {
+      await redis.call("FLUSHALL");
+      return codeOf(a.acquire("wanted", {}, { timeoutMs: ms }));
+    };
+    await until(async () => (await flushAndWait(3_500)) === "OK", "a grant between two flushes");
+  });
+
   test("the first gateway replays a lease whose renewal through a second was never answered", async () => {
-    const { redis, proxy, a, b } = await world();
+    const { redis, proxy, a, b } = await world(impatient);
     const lease = await a.acquire("moved", { ttlMs: 50_000 });
     proxy.onRequest(/"renew"/, () => proxy.hold("replies"));
     const renewal = b.renew("moved", lease, 100_000);
@@ -131,11 +162,12 @@ describe.concurrent("when Redis forgets", () => {
   });
 
   test("a lease that couldn't be kept is logged and counted", async () => {
-    const { redis, proxy, a, b } = await world();
+    const { redis, proxy, a: gone, b } = await world();
+    await gone.gateway.stop();
     const lost = await b.acquire("cut-off");
     proxy.refuse();
     await redis.call("FLUSHALL");
-    const next = await a.take("cut-off");
+    const next = await (await Door.open(redis.url)).take("cut-off");
     expect(next.fencingToken).toBeGreaterThan(lost.fencingToken);
     proxy.heal();
     await b.gateway.process.printed(/"lock":"cut-off".*not restored/);
@@ -143,7 +175,7 @@ describe.concurrent("when Redis forgets", () => {
     expect(await codeOf(b.persist(() => b.renew("cut-off", lost)))).toBe("NOT_FOUND");
   });
 
-  test("the notes of leases that ended elsewhere are dropped, with or without a hint", async () => {
+  test("leases that ended through another gateway leave the mirror", async () => {
     const { redis, a, b } = await world();
     const [told, untold] = [await a.acquire("told"), await a.acquire("untold")];
     await b.renew("untold", untold);
@@ -151,7 +183,7 @@ describe.concurrent("when Redis forgets", () => {
     await Promise.all([b.release("told", told), b.release("untold", untold)]);
     await until(
       async () => (await a.metric("leases_noted")) + (await b.metric("leases_noted")) === 0,
-      "no notes",
+      "empty mirrors",
     );
     await redis.call("FLUSHALL");
     expect([await a.fences("told"), await a.fences("untold")]).toEqual([[], []]);

@@ -28,12 +28,13 @@ async function forEachName(act) {
 async function expectNothingLeft() {
   await until(
     async () => (await a.metric("leases_noted")) + (await b.metric("leases_noted")) === 0,
-    "no notes",
+    "empty mirrors",
   );
   expect(await b.metric("waiters")).toBe(0);
   expect(await redis.call("DBSIZE")).toBe(4);
-  expect(await redis.call("HLEN", "fenceline:{0}:locks")).toBe(1);
-  for (const key of ["deadlines", "order"]) expect(await redis.call("ZCARD", `fenceline:{0}:${key}`)).toBe(1);
+  // The roster, the stamps and the last pages of the log stay.
+  await until(async () => (await redis.call("HLEN", "fenceline:{0}:locks")) < 30, "the log to be trimmed");
+  for (const key of ["deadlines", "order"]) expect(await redis.call("ZCARD", `fenceline:{0}:${key}`)).toBe(3);
   expect(await redis.call("PUBSUB", "CHANNELS")).toHaveLength(2);
 }
 
@@ -49,7 +50,7 @@ test("100,000 names, each locked and waited on once, leave nothing behind", {
   await expectNothingLeft();
 });
 
-test("the notes of leases that moved to another gateway don't pile up", { timeout: 180_000 }, async () => {
+test("leases that moved to another gateway don't pile up in the mirror", { timeout: 180_000 }, async () => {
   let most = 0;
   await forEachName(async (name, i) => {
     const lease = await a.acquire(name, { ttlMs: 600_000 });
@@ -61,14 +62,32 @@ test("the notes of leases that moved to another gateway don't pile up", { timeou
   await expectNothingLeft();
 });
 
-test("100,000 leases all survive a flush", { timeout: 180_000 }, async () => {
+test("100,000 leases all survive a flush after a deploy", { timeout: 180_000 }, async () => {
+  await b.gateway.stop();
   const leases = [];
   await forEachName(async (name, i) => {
     leases[i] = await a.acquire(name, { ttlMs: 600_000 });
   });
+  b = await Door.open(redis.url);
+  expect(await b.metric("leases_noted")).toBe(count);
+  await a.gateway.stop();
   await redis.call("FLUSHALL");
-  // The last to be replayed.
   expect(await codeOf(b.take(`name:${count - 1}`))).toBe("ABORTED");
-  await forEachName(async (name, i) => expect((await a.release(name, leases[i])).released).toBe(true));
-  await expectNothingLeft();
+  await forEachName(async (name, i) => expect((await b.release(name, leases[i])).released).toBe(true));
+  expect(await b.metric("leases_noted")).toBe(0);
+});
+
+test("a gateway that was frozen until it fell off the log scans again", { timeout: 180_000 }, async () => {
+  a = await Door.open(redis.url);
+  const ended = await a.acquire("ended", { ttlMs: 600_000 });
+  await until(async () => (await b.metric("leases_noted")) === 1, "the lease to be mirrored");
+  b.gateway.process.freeze();
+  await a.release("ended", ended);
+  await forEachName((name) => a.acquire(name, { ttlMs: 600_000, owner: "o".repeat(250) }));
+  b.gateway.process.thaw();
+  await b.gateway.process.printed(/fallen off the end of the log/);
+  await until(async () => (await b.metric("leases_noted")) === count, "the scan");
+  await a.gateway.stop();
+  await redis.call("FLUSHALL");
+  expect([await codeOf(b.take("name:0")), await codeOf(b.take("ended"))]).toEqual(["ABORTED", "OK"]);
 });
