@@ -10,6 +10,7 @@ use Fenceline\Tests\Support\Fpm;
 use Fenceline\Tests\Support\GatewayCase;
 use Fenceline\Tests\Support\Script;
 use Fenceline\Tests\Support\Testbed;
+use PHPUnit\Framework\Attributes\DataProvider;
 use Symfony\Component\Process\Process;
 
 /** The stream that a worker keeps from one request to the next. */
@@ -31,6 +32,7 @@ final class ConnectionTest extends GatewayCase
     }
 
     /** @dataProvider lastWords */
+    #[DataProvider('lastWords')]
     public function testAGrantLeftByADeadRequestIsNotTakenByTheNext(string $lastWords): void
     {
         $proxy = $this->proxy();
@@ -61,11 +63,7 @@ final class ConnectionTest extends GatewayCase
         $this->locks->acquire($this->name);
         $this->killAWaitingRequest($proxy, '');
         // A release that had to be sent twice would be reported as true.
-        $next = '$calls = new Fenceline\Internal\LeaseCalls(
-            new Fenceline\Internal\Channel(Fenceline\Internal\Endpoint::all($addresses, null, null, false), 0),
-            $name,
-            new SensitiveParameterValue(str_repeat("t", 16)),
-        ); var_export($calls->release());';
+        $next = 'var_export($locks->release($name, str_repeat("t", 16)));';
         $this->assertSame('false', $this->page($next, $proxy->address));
         $this->untilWaiters(0);
     }

@@ -11,6 +11,7 @@ use Fenceline\Mode;
 use Fenceline\Status;
 use Fenceline\Tests\Support\GatewayCase;
 use Fenceline\Tests\Support\Testbed;
+use PHPUnit\Framework\Attributes\DataProvider;
 
 final class LockClientTest extends GatewayCase
 {
@@ -138,6 +139,7 @@ final class LockClientTest extends GatewayCase
     }
 
     /** @dataProvider badInput */
+    #[DataProvider('badInput')]
     public function testBadInputIsRefusedByNameWithNoCallMade(array $arguments, string $named): void
     {
         $proxy = $this->proxy();

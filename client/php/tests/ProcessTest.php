@@ -5,11 +5,13 @@ declare(strict_types=1);
 namespace Fenceline\Tests;
 
 use Fenceline\Tests\Support\GatewayCase;
+use PHPUnit\Framework\Attributes\DataProvider;
 
 /** How scripts end and fork, on the command line. */
 final class ProcessTest extends GatewayCase
 {
     /** @dataProvider endings */
+    #[DataProvider('endings')]
     public function testTheLockIsReleasedHoweverTheScriptEnds(string $ending, string $printed): void
     {
         $output = $this->script("\$lease = \$locks->acquire(\$name); echo 'held'; $ending")->output();

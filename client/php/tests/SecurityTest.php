@@ -10,6 +10,7 @@ use Fenceline\Status;
 use Fenceline\Tests\Support\GatewayCase;
 use Fenceline\Tests\Support\Testbed;
 use Fenceline\Tls;
+use PHPUnit\Framework\Attributes\DataProvider;
 
 final class SecurityTest extends GatewayCase
 {
@@ -81,6 +82,7 @@ final class SecurityTest extends GatewayCase
      *
      * @dataProvider settings
      */
+    #[DataProvider('settings')]
     public function testSettingsAreCheckedAtOnce(array $settings, ?string $refusal): void
     {
         if ($refusal === null) {
