@@ -10,6 +10,7 @@ use Fenceline\LockClient;
 use Fenceline\Mode;
 use Fenceline\Status;
 use Fenceline\Tests\Support\GatewayCase;
+use Fenceline\Tests\Support\Testbed;
 
 final class LeaseTest extends GatewayCase
 {
@@ -115,9 +116,14 @@ final class LeaseTest extends GatewayCase
 
     public function testItSurvivesAFlushOfRedis(): void
     {
-        $lease = $this->locks->acquire($this->name);
-        self::$redis->call('FLUSHALL');
-        $this->assertNull($this->locks->tryAcquire($this->name));
+        // On the shared Redis, recovery would wait for the gateways that other tests have killed.
+        $redis = Testbed::root()->redis();
+        $gateway = Testbed::root()->gateway($redis->url);
+        $this->afterwards(fn () => [$gateway->process->kill(), $redis->process->kill()]);
+        $locks = new LockClient($gateway->address);
+        $lease = $locks->acquire($this->name);
+        $redis->call('FLUSHALL');
+        $this->assertNull($locks->tryAcquire($this->name));
         $lease->renew();
         $this->assertTrue($lease->release());
     }
