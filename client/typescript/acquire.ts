@@ -57,7 +57,7 @@ export class Acquisition extends Call<HeldLease | undefined> {
     };
   }
 
-  protected accept({ acquire: grant }: Answer, session: Session): void {
+  protected accept({ acquire: grant }: Answer): void {
     const { ttlMs } = this.#request;
     const safeUntil = grant ? lastSafeMoment(this.sentAt, grant.waitedMs + grant.ttlMs, ttlMs) : 0;
     if (!grant || safeUntil - performance.now() < ttlMs / 3) {
@@ -66,10 +66,8 @@ export class Acquisition extends Call<HeldLease | undefined> {
       return;
     }
     this.#mayLeaveTrace = false;
-    const confirmation = { session, at: this.sentAt + grant.waitedMs, safeUntil };
-    this.succeed(
-      new HeldLease(this.transport, this.watchdog, this.#request, grant.fencingToken, confirmation),
-    );
+    const term = { at: this.sentAt + grant.waitedMs, safeUntil };
+    this.succeed(new HeldLease(this.transport, this.watchdog, this.#request, grant.fencingToken, term));
   }
 
   /** An earlier attempt, slow on its way, may take the lock again after the caller is done with it. */

@@ -35,7 +35,7 @@ export abstract class Call<T> implements Alarm, Sender {
   protected abstract operation(now: number): Operation & { timeoutMs: number };
 
   /** Handles an OK answer, by `succeed` or `retry`. */
-  protected abstract accept(answer: Answer, session: Session): void;
+  protected abstract accept(answer: Answer): void;
 
   /** Handles an OK answer to an attempt that was given up on. */
   protected acceptLate(_answer: Answer): void {}
@@ -107,7 +107,7 @@ export abstract class Call<T> implements Alarm, Sender {
     }
     this.#state = "pausing";
     if (answer.code === status.OK) {
-      this.accept(answer, session);
+      this.accept(answer);
     } else if (answer.code === status.UNAVAILABLE || answer.code === status.DEADLINE_EXCEEDED) {
       this.transport.gateways.doubt(session, answer.message);
       this.retry(answer.message);

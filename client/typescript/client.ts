@@ -46,7 +46,8 @@ export class LockClient implements AsyncDisposable {
   constructor(options: ClientOptions = {}) {
     knownOptions(options, ["address", "token", "tls", "allowInsecureToken", "retryMs"]);
     const retryMs = duration("retryMs", options.retryMs ?? defaultRetryMs, 100, maxWaitMs);
-    this.#transport = new Transport(endpointsFrom(options), retryMs, this.#watchdog);
+    const holdsLeases = (): boolean => this.#watchdog.leases.all.length > 0;
+    this.#transport = new Transport(endpointsFrom(options), retryMs, holdsLeases);
   }
 
   /** Runs the work under the lock, then releases it. Rejects with LOST where the lease didn't last. */

@@ -2,19 +2,17 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { inspect } from "node:util";
 import type { Alarm } from "./alarms.js";
 import { PlainCall } from "./call.js";
-import { duration, knownOptions, maxTtlMs, minTtlMs } from "./checks.js";
+import { duration, knownOptions, maxTtlMs } from "./checks.js";
 import { LockError } from "./errors.js";
 import { Renewal } from "./renewal.js";
 import type { Request } from "./request.js";
-import type { Session } from "./session.js";
 import { checkedController } from "./signals.js";
 import { backoffMs, lastSafeMoment, minStayMs, renewalIntervalMs } from "./timing.js";
 import type { Transport } from "./transport.js";
 import type { Lease, ReleaseOptions } from "./types.js";
 import type { Watchdog } from "./watchdog.js";
 
-interface Confirmation {
-  session: Session;
+interface Term {
   /** When the lease's time began to run, at the earliest. */
   at: number;
   safeUntil: number;
@@ -46,14 +44,14 @@ export class HeldLease implements Lease, Alarm {
     watchdog: Watchdog,
     request: Request,
     readonly fencingToken: number,
-    grant: Confirmation,
+    term: Term,
   ) {
     this.name = request.name;
-    this.safeUntil = grant.safeUntil;
+    this.safeUntil = term.safeUntil;
     this.#transport = transport;
     this.#watchdog = watchdog;
     this.#request = request;
-    this.#confirmed(grant.session, grant.at);
+    this.#confirmed(term.at);
   }
 
   /** Made on first use, since it costs more than all the rest of a lease. */
@@ -80,7 +78,7 @@ export class HeldLease implements Lease, Alarm {
     try {
       while (this.remainingMs() > 0) {
         if (this.#extensions > extensions) return;
-        await this.#renewOnce("extend");
+        await this.#renewOnce();
         const failure = this.#state === "held" ? this.#lastFailure : undefined;
         if (failure && (failure.code !== "UNAVAILABLE" || performance.now() >= giveUpAt)) throw failure;
         if (failure) await sleep(this.#retryDelayMs());
@@ -118,16 +116,12 @@ export class HeldLease implements Lease, Alarm {
   ring(): void {
     if (this.remainingMs() === 0) return;
     this.#watchdog.leases.set(this, this.safeUntil);
-    this.#watchdog.renewSoon(this);
+    if (this.#request.autoRenew) this.#watchdog.renewSoon(this);
   }
 
-  /** The watchdog's renewal. Without `autoRenew` it only has the gateway take note of the lease. */
+  /** The watchdog's renewal. */
   async keepUp(): Promise<void> {
-    if (this.#request.autoRenew) {
-      if (this.remainingMs() > 0) await this.#renewOnce("extend");
-    } else if (this.remainingMs() >= minTtlMs) {
-      await this.#renewOnce("note");
-    }
+    if (this.remainingMs() > 0) await this.#renewOnce();
   }
 
   lose(error: LockError): void {
@@ -138,21 +132,17 @@ export class HeldLease implements Lease, Alarm {
   }
 
   /** Joins the renewal in flight, if there is one. Never rejects. */
-  #renewOnce(purpose: "extend" | "note"): Promise<void> {
+  #renewOnce(): Promise<void> {
     const { name, leaseToken, ttlMs } = this.#request;
     const extend = (sentAt: number, heldMs: number): void => {
-      if (purpose === "note" || this.remainingMs() === 0) return;
+      if (this.remainingMs() === 0) return;
       this.safeUntil = Math.max(this.safeUntil, lastSafeMoment(sentAt, heldMs, ttlMs));
       this.#extensions++;
     };
     this.#renewal ??= new Renewal(this.#transport, {
       fencingToken: this.fencingToken,
       safeUntil: this.safeUntil,
-      request: (now) => ({
-        name,
-        leaseToken,
-        ttlMs: purpose === "extend" ? ttlMs : Math.max(Math.floor(this.safeUntil - now), minTtlMs),
-      }),
+      request: { name, leaseToken, ttlMs },
       renewedLate: extend,
     })
       .start()
@@ -160,7 +150,7 @@ export class HeldLease implements Lease, Alarm {
         (renewed) => {
           this.#renewal = undefined;
           extend(renewed.sentAt, renewed.ttlMs);
-          if (this.#state === "held") this.#confirmed(renewed.session, renewed.sentAt);
+          if (this.#state === "held") this.#confirmed(renewed.sentAt);
         },
         (error: LockError) => {
           this.#renewal = undefined;
@@ -170,15 +160,13 @@ export class HeldLease implements Lease, Alarm {
     return this.#renewal;
   }
 
-  #confirmed(session: Session, at: number): void {
+  #confirmed(at: number): void {
     const { autoRenew, ttlMs } = this.#request;
-    const { gateways } = this.#transport;
     this.#failures = 0;
     this.#lastFailure = undefined;
-    // The client may have moved to another gateway while this answer was on its way.
-    if (gateways.current && gateways.current !== session) this.#wakeAt(at);
-    else this.#wakeAt(autoRenew ? at + renewalIntervalMs(ttlMs) : Infinity);
-    gateways.connect();
+    this.#wakeAt(autoRenew ? at + renewalIntervalMs(ttlMs) : Infinity);
+    // The client may have left its gateway while this answer was on its way.
+    this.#transport.gateways.connect();
   }
 
   #renewalFailed(error: LockError): void {

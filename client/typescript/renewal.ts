@@ -7,7 +7,6 @@ import { minStayMs, renewalPatienceMs } from "./timing.js";
 import type { Transport } from "./transport.js";
 
 export interface Renewed {
-  session: Session;
   sentAt: number;
   ttlMs: number;
 }
@@ -16,7 +15,7 @@ export interface RenewalTerms {
   fencingToken: number;
   /** The lease's last safe moment. */
   safeUntil: number;
-  request(now: number): RenewRequest;
+  request: RenewRequest;
   /** The answer came after all, from a gateway that was only slow. */
   renewedLate(sentAt: number, ttlMs: number): void;
 }
@@ -39,12 +38,12 @@ export class Renewal extends Call<Renewed> {
   }
 
   protected operation(now: number): Operation & { timeoutMs: number } {
-    return { id: 0, timeoutMs: this.timeoutMs(now), renew: this.terms.request(now) };
+    return { id: 0, timeoutMs: this.timeoutMs(now), renew: this.terms.request };
   }
 
-  protected accept({ renew }: Answer, session: Session): void {
+  protected accept({ renew }: Answer): void {
     if (renew?.fencingToken !== this.terms.fencingToken) this.retry("another lease was renewed");
-    else this.succeed({ session, sentAt: this.sentAt, ttlMs: renew.ttlMs });
+    else this.succeed({ sentAt: this.sentAt, ttlMs: renew.ttlMs });
   }
 
   protected override acceptLate({ renew }: Answer): void {

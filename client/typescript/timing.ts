@@ -2,7 +2,7 @@
 
 /** Outlasts a gateway's restart, and lets a call that one gateway sits on be tried at another. */
 export const defaultRetryMs = 10_000;
-/** A gateway holds calls back for about two seconds after Redis loses data. */
+/** Outlasts the two seconds for which a gateway usually holds calls back after Redis loses data. */
 export const attemptMs = 5_000;
 /** After an attempt's time-out, how long the gateway's own answer to that may take. */
 export const answerSlackMs = 500;
@@ -22,7 +22,7 @@ export const ticksBeforeLeaving = 8;
 /** Closing a connection cancels its waits, so it stays until retries have taken over their places. */
 export const ticksBeforeClosing = 12;
 
-/** Bounds the burst after a reconnection, and so the delay of an urgent renewal behind it. */
+/** Bounds the burst after an outage, and so the delay of an urgent renewal behind it. */
 export const maxRenewalsInFlight = 512;
 
 /** Short, since places are kept for only three seconds. Jitter keeps clients out of step. */

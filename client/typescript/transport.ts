@@ -5,11 +5,6 @@ import { closedError, errorFromStatus } from "./errors.js";
 import { Gateways } from "./gateways.js";
 import { closeGraceMs } from "./timing.js";
 
-export interface LeaseKeeper {
-  holdsLeases(): boolean;
-  reconnected(): void;
-}
-
 /** What the calls of one client share: the gateways, one timer, and a hold on the process. */
 export class Transport {
   readonly gateways: Gateways;
@@ -25,13 +20,12 @@ export class Transport {
   constructor(
     endpoints: readonly Endpoint[],
     readonly retryMs: number,
-    leases: LeaseKeeper,
+    holdsLeases: () => boolean,
   ) {
     this.gateways = new Gateways(endpoints, {
-      needsGateway: () => this.unsent.size > 0 || leases.holdsLeases(),
+      needsGateway: () => this.unsent.size > 0 || holdsLeases(),
       connected: () => {
         for (const call of this.unsent) call.attempt();
-        leases.reconnected();
       },
       refused: (code, message) => {
         for (const call of this.unsent) call.fail(errorFromStatus(code, message));

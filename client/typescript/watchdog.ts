@@ -2,39 +2,24 @@ import { Alarms } from "./alarms.js";
 import { Heap, type HeapItem } from "./heap.js";
 import type { HeldLease } from "./lease.js";
 import { maxRenewalsInFlight } from "./timing.js";
-import type { LeaseKeeper } from "./transport.js";
 
 interface Turn extends HeapItem {
   lease: HeldLease;
 }
 
 /** Times all the leases of a client, and paces their renewals: the one that ends first goes first. */
-export class Watchdog implements LeaseKeeper {
+export class Watchdog {
   /** Every lease that is held has an alarm: for its next renewal, or else for its end. */
   readonly leases = new Alarms<HeldLease>();
   readonly #turns = new Heap<Turn>();
   readonly #queued = new Set<HeldLease>();
   #inFlight = 0;
 
-  holdsLeases(): boolean {
-    return this.leases.all.length > 0;
-  }
-
-  /** A gateway can restore only the leases that it has confirmed itself, should Redis forget them. */
-  reconnected(): void {
-    for (const lease of this.leases.all) this.#enqueue(lease);
-    this.#startRenewals();
-  }
-
   renewSoon(lease: HeldLease): void {
-    this.#enqueue(lease);
-    this.#startRenewals();
-  }
-
-  #enqueue(lease: HeldLease): void {
     if (this.#queued.has(lease)) return;
     this.#queued.add(lease);
     this.#turns.put({ lease, dueAt: lease.safeUntil, slot: -1 });
+    this.#startRenewals();
   }
 
   #startRenewals(): void {

@@ -1,10 +1,20 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { maxRenewalsInFlight } from "../../client/typescript/timing.js";
 import { Gateway } from "../../testbed/gateway.js";
 import { until } from "../../testbed/processes.js";
 import { RedisServer } from "../../testbed/redis.js";
-import { clientOf, clientOfTwo, failureOf, newName, proxyTo, untilFree, untilWaiting } from "./support.js";
+import {
+  block,
+  clientOf,
+  clientOfTwo,
+  failureOf,
+  newName,
+  proxyTo,
+  untilFree,
+  untilWaiting,
+} from "./support.js";
 
 let redis: RedisServer;
 let a: Gateway;
@@ -39,6 +49,15 @@ describe("renewal", () => {
       }
       expect((await client.inspect(name)).holders[0].heldMs).toBeGreaterThan(1_000);
     });
+  });
+
+  test("more renewals than may be in flight all get their turn", async () => {
+    const client = clientOf(a.address);
+    const take = () => client.acquire(newName(), { ttlMs: 6_000 });
+    const leases = await Promise.all(Array.from({ length: maxRenewalsInFlight + 100 }, take));
+    // Every renewal is due once this ends.
+    block(2_000);
+    await Promise.all(leases.map(untilRenewed));
   });
 
   test("failed renewals are tried again until one gets through", async () => {
@@ -303,20 +322,31 @@ describe("gateways that come and go", () => {
     expect(error).toMatchObject({ code: "UNAVAILABLE", message: expect.stringContaining("Redis") });
   });
 
-  test("after its gateway dies, an idle client's leases survive a flush, and gain no time without autoRenew", async () => {
-    const doomed = await Gateway.start(redis.url);
-    const { client } = await clientOfTwo(doomed.address, b.address);
-    const take = (i) => client.acquire(`noted:${i}`, { ttlMs: 600_000, autoRenew: i % 2 === 0 });
+  test("an idle client that holds a lease connects to the next gateway before it needs to", async () => {
+    const { client, first, second } = await clientOfTwo(a.address, b.address);
+    await client.acquire(newName(), { ttlMs: 600_000, autoRenew: false });
+    const connected = second.onRequest(/^PRI \* HTTP/).then(() => "connected");
+    first.refuse();
+    expect(await Promise.race([connected, sleep(8_000, "idle", { ref: false })])).toBe("connected");
+  });
+
+  test("after its gateway dies, an idle client's leases survive a flush without a renewal", async () => {
+    const own = await RedisServer.start();
+    // The window would wait for the dead gateway for 30 s.
+    const start = () => Gateway.start(own.url, { args: ["--max-recovery-wait", "1s"] });
+    const [doomed, staying] = await Promise.all([start(), start()]);
+    onTestFinished(() => void staying.process.kill());
+    const { client } = await clientOfTwo(doomed.address, staying.address);
+    const take = (i) => client.acquire(`idle:${i}`, { ttlMs: 600_000, autoRenew: false });
     const leases = await Promise.all(Array.from({ length: 600 }, (_, i) => take(i)));
-    await clientOf(b.address).withLock("noted:to-start-the-series", () => {});
+    await until(async () => (await staying.metric("fenceline_leases_noted")) === leases.length, "the mirror");
     await doomed.process.kill();
-    const renewed = () => b.metric("fenceline_renewals_total", { group: "noted", outcome: "renewed" });
-    await until(async () => (await renewed()) >= leases.length, "every lease to be renewed", 8_000);
-    await redis.call("FLUSHALL");
-    const observer = clientOf(a.address);
-    const rivals = await Promise.all(leases.map(({ name }) => observer.tryAcquire(name)));
-    expect(rivals.filter(Boolean)).toEqual([]);
-    const [{ heldMs, remainingMs }] = (await observer.inspect("noted:1")).holders;
-    expect(heldMs + remainingMs).toBeLessThanOrEqual(600_001);
+    await client.inspect("reconnect");
+    await own.call("FLUSHALL");
+    const rival = clientOf(staying.address);
+    const stolen = await Promise.all(leases.map(({ name }) => rival.tryAcquire(name)));
+    expect(stolen.filter(Boolean)).toEqual([]);
+    expect(await staying.metric("fenceline_renewals_total")).toBe(0);
+    expect(await Promise.all(leases.map((lease) => lease.release()))).not.toContain(false);
   });
 });
