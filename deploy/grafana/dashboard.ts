@@ -66,7 +66,8 @@ const health = [
   }),
   figure({
     title: "Recovering",
-    description: "Nothing is granted for about two seconds after Redis loses data or fails over.",
+    description:
+      "After Redis loses data or fails over, grants pause for about 2 s, or longer for a missing gateway.",
     unit: "bool_yes_no",
     query: `max(${ofGateways("recovering")})`,
     colours: ["green", [1, "orange"]],
@@ -194,7 +195,7 @@ const busiest = [
 const redis = [
   graph({
     title: "Recoveries",
-    description: "Redis lost data or failed over, and the gateways replayed the leases that they remember.",
+    description: "Redis lost data or failed over, and the gateways replayed the leases in their mirrors.",
     unit: "short",
     queries: {
       // Every gateway counts the same recovery.
@@ -233,23 +234,30 @@ const gateways = [
     queries: { "{{instance}}": ofProcess("process_resident_memory_bytes") },
   }),
   graph({
-    title: "Leases remembered",
-    description: "What each gateway would replay. It refuses new leases at --max-leases.",
+    title: "Leases mirrored",
+    description:
+      "Each gateway mirrors the leases of all, so the lines should agree. New leases are refused at --max-leases.",
     unit: "short",
     queries: { "{{instance}}": ofGateways("leases_noted") },
+  }),
+  graph({
+    title: "Mirror lag",
+    description: "Time since a mirror was last up to date: about 0.1 s. It also rises while Redis is away.",
+    unit: "s",
+    queries: { "{{instance}}": ofGateways("mirror_lag_seconds") },
   }),
   graph({
     title: "Sessions",
     description: "Open Session streams. They spread to new gateways within minutes.",
     unit: "short",
     queries: { "{{instance}}": ofGateways("sessions") },
-  }).span(12),
+  }),
   graph({
     title: "Refusals",
     description: "Calls answered with another status than OK. ABORTED only means that the lock was taken.",
     unit: "ops",
     queries: { "{{code}}": rate(ofGateways("refusals_total"), "code") },
-  }).span(12),
+  }),
 ];
 
 function labelVariable(label: string, series: string): QueryVariableBuilder {

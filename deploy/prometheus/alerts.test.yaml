@@ -1,5 +1,4 @@
 # promtool test rules deploy/prometheus/alerts.test.yaml
-# Each series has one sample a minute.
 rule_files: [alerts.yaml]
 tests:
   - name: one deployment's gateways all stop, beside a healthy deployment
@@ -263,6 +262,46 @@ tests:
             exp_annotations:
               summary: A Redis replica isn't acknowledging grants.
               runbook: docs/runbook.md#fencelinereplicabehind
+
+  - name: one mirror stays behind, one catches up, and one has no Redis
+    interval: 1m
+    input_series:
+      - series: fenceline_mirror_lag_seconds{instance="a"}
+        values: 0.1x3 8x6
+      - series: fenceline_redis_up{instance="a"}
+        values: 1x10
+      - series: fenceline_mirror_lag_seconds{instance="b"}
+        values: 0.1 5 5 0.1x7
+      - series: fenceline_redis_up{instance="b"}
+        values: 1x10
+      - series: fenceline_mirror_lag_seconds{instance="c"}
+        values: 0+60x10
+      - series: fenceline_redis_up{instance="c"}
+        values: 0x10
+    alert_rule_test:
+      - { eval_time: 2m, alertname: FencelineMirrorBehind, exp_alerts: [] }
+      - { eval_time: 5m, alertname: FencelineMirrorBehind, exp_alerts: [] }
+      - eval_time: 7m
+        alertname: FencelineMirrorBehind
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a }
+            exp_annotations:
+              summary: The mirror of a is 8s behind.
+              runbook: docs/runbook.md#fencelinemirrorbehind
+
+  - name: one window waits a minute for a gateway, while callers fail and retry
+    interval: 15s
+    input_series:
+      - series: fenceline_recovering
+        values: 0x19 1x3 0x40
+      - series: fenceline_acquires_total{group="stock", outcome="granted"}
+        values: 0+100x19 1900x3 2000+100x40
+      - series: fenceline_acquires_total{group="stock", outcome="error"}
+        values: 0x19 500+500x3 2000x40
+    alert_rule_test:
+      - { eval_time: 7m, alertname: FencelineAlwaysRecovering, exp_alerts: [] }
+      - { eval_time: 8m, alertname: FencelineAlwaysRecovering, exp_alerts: [] }
+      - { eval_time: 10m, alertname: FencelineErrors, exp_alerts: [] }
 
   - name: every gateway sees one recovery, which is told once
     interval: 1m

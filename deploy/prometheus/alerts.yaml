@@ -19,10 +19,11 @@ groups:
           summary: Only one gateway is running.
           runbook: docs/runbook.md#fencelineonegateway
 
+      # The range is well below `for`, so that the errors of one long recovery window page nobody.
       - alert: FencelineErrors
         expr: |-
-          sum by (namespace) (rate(fenceline_acquires_total{outcome="error"}[5m]))
-            / sum by (namespace) (rate(fenceline_acquires_total[5m])) > 0.05
+          sum by (namespace) (rate(fenceline_acquires_total{outcome="error"}[2m]))
+            / sum by (namespace) (rate(fenceline_acquires_total[2m])) > 0.05
         for: 5m
         labels: { severity: critical }
         annotations:
@@ -119,6 +120,15 @@ groups:
         annotations:
           summary: A Redis replica isn't acknowledging grants.
           runbook: docs/runbook.md#fencelinereplicabehind
+
+      # The lag also rises while Redis is unreachable, which has its own alert.
+      - alert: FencelineMirrorBehind
+        expr: fenceline_mirror_lag_seconds > 1 and fenceline_redis_up == 1
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: The mirror of {{ $labels.instance }} is {{ $value | humanizeDuration }} behind.
+          runbook: docs/runbook.md#fencelinemirrorbehind
 
       - alert: FencelineRecovered
         expr: max by (namespace) (increase(fenceline_recoveries_total[10m])) > 0

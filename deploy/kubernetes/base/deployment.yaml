@@ -11,7 +11,7 @@ spec:
     rollingUpdate:
       maxSurge: 1
       maxUnavailable: 0
-  # Time for the holders of one stopped gateway to renew through another, before the next stops.
+  # Time for clients to find a new pod before an old one stops.
   minReadySeconds: 15
   template:
     metadata:
@@ -21,6 +21,7 @@ spec:
       automountServiceAccountToken: false
       # The variables that Kubernetes makes for a Service named fenceline would look like settings.
       enableServiceLinks: false
+      # Covers preStop (5 s), the drain (3 s) and the hand-over to the other gateways (up to 9 s).
       terminationGracePeriodSeconds: 30
       securityContext:
         runAsNonRoot: true

@@ -25,8 +25,8 @@ spec:
             runbook: docs/runbook.md#fencelineonegateway
         - alert: FencelineErrors
           expr: |-
-            sum by (namespace) (rate(fenceline_acquires_total{outcome="error"}[5m]))
-              / sum by (namespace) (rate(fenceline_acquires_total[5m])) > 0.05
+            sum by (namespace) (rate(fenceline_acquires_total{outcome="error"}[2m]))
+              / sum by (namespace) (rate(fenceline_acquires_total[2m])) > 0.05
           for: 5m
           labels:
             severity: critical
@@ -122,6 +122,14 @@ spec:
           annotations:
             summary: A Redis replica isn't acknowledging grants.
             runbook: docs/runbook.md#fencelinereplicabehind
+        - alert: FencelineMirrorBehind
+          expr: fenceline_mirror_lag_seconds > 1 and fenceline_redis_up == 1
+          for: 2m
+          labels:
+            severity: warning
+          annotations:
+            summary: The mirror of {{ $labels.instance }} is {{ $value | humanizeDuration }} behind.
+            runbook: docs/runbook.md#fencelinemirrorbehind
         - alert: FencelineRecovered
           expr: max by (namespace) (increase(fenceline_recoveries_total[10m])) > 0
           labels:
