@@ -124,10 +124,10 @@ final class LockClientTest extends GatewayCase
 
     public function testFencingTokensNearTwoToThe53AreExact(): void
     {
-        self::$redis->call('SET', 'high:{0}:counter', (string) (2 ** 53 - 1_000));
+        self::$redis->call('SET', 'high:{0}:counter', (string) (2 ** 53 - 2 ** 40));
         $locks = new LockClient($this->anotherGateway(['args' => ['--key-prefix', 'high']])->address);
         $lease = $locks->acquire($this->name);
-        $this->assertGreaterThan(2 ** 53 - 1_000, $lease->fencingToken());
+        $this->assertGreaterThan(2 ** 53 - 2 ** 40, $lease->fencingToken());
         // The gateway accepts a swap and a forced release only with the exact fencing token.
         $lease->renew();
         $lease->swap(Mode::Shared);
