@@ -90,7 +90,7 @@ final class Acquisition extends Call {
       Keeper keeper = new Keeper(core, request.build(), grant.getFencingToken(), term);
       lease = new Lease(core, keeper);
       // The lease is watched before its holder can release it.
-      keeper.start(autoRenew, grantedAt, session);
+      keeper.start(autoRenew, grantedAt);
       if (!result.complete(lease)) {
         lease.end(0);
       }

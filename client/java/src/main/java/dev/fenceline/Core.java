@@ -35,7 +35,7 @@ final class Core {
     this.retryNanos = retryNanos;
     loop = new NioEventLoopGroup(1, new DefaultThreadFactory("fenceline", true)).next();
     watchdog = new Watchdog(loop);
-    transport = new Transport(connector, loop, watchdog::confirmAll);
+    transport = new Transport(connector, loop, () -> watchdog.size() > 0);
   }
 
   /** Logs off the loop, since a log handler is the user's code and may block. */

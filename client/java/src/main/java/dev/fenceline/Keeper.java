@@ -52,7 +52,6 @@ final class Keeper {
 
   private long renewAt;
   private long pauseUntil;
-  private Session confirmedBy;
   private Renewal inFlight;
   private FencelineException lastFailure;
 
@@ -72,9 +71,9 @@ final class Keeper {
     this.term = term;
   }
 
-  void start(boolean autoRenew, long grantedAt, Session session) {
+  void start(boolean autoRenew, long grantedAt) {
     autoTtlMs = autoRenew ? grant.getTtlMs() : 0;
-    confirmed(grantedAt, session);
+    confirmed(grantedAt);
     act();
   }
 
@@ -161,18 +160,13 @@ final class Keeper {
   }
 
   private long dueAt(long now) {
-    // A Renew of less than the least lease time would make a fixed lease longer.
-    boolean unprotected =
-        confirmedBy.retired
-            && (autoTtlMs > 0 || term.endsAt() - now > Limits.MIN_TTL_MS * MILLISECOND);
-    if (downgrading || unprotected || !askers.isEmpty()) {
+    if (downgrading || !askers.isEmpty()) {
       return now;
     }
     return autoTtlMs > 0 ? renewAt : Clock.NEVER;
   }
 
-  private void confirmed(long at, Session session) {
-    confirmedBy = session;
+  private void confirmed(long at) {
     lastFailure = null;
     renewAt = at + Math.min(autoTtlMs * MILLISECOND / 3, MAX_RENEWAL_PERIOD);
   }
@@ -181,7 +175,7 @@ final class Keeper {
   private final class Renewal extends Call {
     final List<CompletableFuture<Void>> waiting = askers;
 
-    /** Zero where a fixed lease is only being confirmed, for the time that it has left. */
+    /** Zero for the downgrade of a fixed lease, which keeps the time that it has left. */
     private final int ttlMs = Math.max(autoTtlMs, askedTtlMs);
 
     private final int autoTtlMsSent = autoTtlMs;
@@ -235,7 +229,7 @@ final class Keeper {
         shared = true;
         downgrading = false;
       }
-      confirmed(sentAt, session);
+      confirmed(sentAt);
       if (autoTtlMs > autoTtlMsSent) {
         renewAt = 0;
       }

@@ -14,6 +14,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Queue;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.function.BooleanSupplier;
 import java.util.function.Predicate;
 
 /** Gets each call answered: batches it, retries it, and moves on from a gateway that fails. */
@@ -35,7 +36,7 @@ final class Transport {
 
   private final Connector connector;
   private final EventLoop loop;
-  private final Runnable onGatewayLeft;
+  private final BooleanSupplier holdsLeases;
   private final Queue<Call> unsent = new ArrayDeque<>();
 
   /** The current session, and retired ones that still owe answers. */
@@ -52,10 +53,10 @@ final class Transport {
   private long closeAt = Clock.NEVER;
   private final List<Runnable> onClosed = new ArrayList<>();
 
-  Transport(Connector connector, EventLoop loop, Runnable onGatewayLeft) {
+  Transport(Connector connector, EventLoop loop, BooleanSupplier holdsLeases) {
     this.connector = connector;
     this.loop = loop;
-    this.onGatewayLeft = onGatewayLeft;
+    this.holdsLeases = holdsLeases;
   }
 
   void send(Call call) {
@@ -135,6 +136,7 @@ final class Transport {
     if (refused) {
       failUnsent(call -> true, error);
     }
+    keepTicking();
   }
 
   private void enqueue(Call call) {
@@ -154,7 +156,7 @@ final class Transport {
   /** Calls wait for the stream to be accepted, so that connecting uses up none of a lease. */
   private void flush() {
     flushing = false;
-    if (unsent.isEmpty()) {
+    if (unsent.isEmpty() && !leasesLackSession()) {
       return;
     }
     long now = Clock.now();
@@ -170,6 +172,11 @@ final class Transport {
       }
       current.flush();
     }
+  }
+
+  /** A holder reconnects at once, so that its next renewal or release needn't wait for that. */
+  private boolean leasesLackSession() {
+    return current == null && holdsLeases.getAsBoolean();
   }
 
   private void retryOrFail(Call call, FencelineException error) {
@@ -219,9 +226,6 @@ final class Transport {
     session.retired = true;
     if (session == current) {
       current = null;
-      if (session.accepted) {
-        onGatewayLeft.run();
-      }
     }
   }
 
@@ -237,6 +241,8 @@ final class Transport {
       if (failedConnects == 3 * gateways) {
         Core.warn("no gateway can be reached: " + error.getMessage(), null);
       }
+    } else if (session == current) {
+      failedConnects = 0;
     }
     retire(session);
     for (Call call : session.abandon(now + LINGER)) {
@@ -294,7 +300,7 @@ final class Transport {
     if (closing && unfinished == 0) {
       onClosed.forEach(Runnable::run);
       onClosed.clear();
-    } else if (unfinished > 0 || !settled || isClosed()) {
+    } else if (unfinished > 0 || !settled || leasesLackSession() || isClosed()) {
       keepTicking();
     }
   }

@@ -9,10 +9,7 @@ import java.util.concurrent.TimeUnit;
 
 /** Wakes each lease's keeper when it is due, with one timer for all of them. */
 final class Watchdog {
-  /**
-   * More would only queue at the gateway, where they hold up other calls, time out, and set off
-   * another reconnection that renews everything again.
-   */
+  /** More would only queue at the gateway, where they hold up other calls and time out. */
   static final int MAX_RENEWALS_IN_FLIGHT = 512;
 
   private static final Comparator<Keeper> SOONEST =
@@ -73,12 +70,6 @@ final class Watchdog {
 
   int size() {
     return keepers.size();
-  }
-
-  /** Only the gateway that confirmed a lease restores it when Redis forgets, so tell the next. */
-  void confirmAll() {
-    long now = Clock.now();
-    List.copyOf(keepers).forEach(keeper -> wake(keeper, now));
   }
 
   void loseAll(String why) {

@@ -179,15 +179,29 @@ class NetworkFaultTest extends GatewayTest {
   }
 
   @Test
-  void renewingManyLeasesOnReconnectingDoesNotHoldUpOtherCalls() throws Exception {
+  void anIdleHolderKeepsTryingToConnectBeforeItNeedsTo() throws Exception {
+    faulty.acquire(name, EXCLUSIVE.autoRenew(false));
+    spare.cut();
+    inUse.cut();
+    awaitHeldFor(Duration.ofSeconds(1));
+    spare.heal();
+    await().until(spare::isConnected);
+  }
+
+  @Test
+  void renewalsThatFellDueInAnOutageDoNotHoldUpOtherCalls() throws Exception {
     int leases = 8 * Watchdog.MAX_RENEWALS_IN_FLIGHT;
-    IntStream.range(0, leases)
-        .mapToObj(i -> faulty.acquireAsync(name + i))
-        .toList()
-        .forEach(CompletableFuture::join);
+    var acquired =
+        IntStream.range(0, leases)
+            .mapToObj(i -> faulty.acquireAsync(name + i, EXCLUSIVE.autoRenew(false)))
+            .toList();
+    acquired.forEach(CompletableFuture::join);
     double before = SECOND.metric("fenceline_renewals_total");
     spare.cut();
     inUse.cut();
+    // This makes each renewal due now.
+    faulty.core.loop.execute(
+        () -> acquired.forEach(lease -> lease.join().keeper().keepRenewed(faulty.core.ttlMs)));
     await().until(() -> !faulty.core.loop.submit(faulty.core.watchdog::hasRoom).get());
     // The loop stops at the grant, so the gateway's count shows what was sent ahead of it.
     var renewedFirst =

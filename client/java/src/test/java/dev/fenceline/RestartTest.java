@@ -49,29 +49,25 @@ class RestartTest extends GatewayTest {
   }
 
   @Test
-  void leasesAreConfirmedAtTheNextGatewayAndSoSurviveRedisRestartingEmpty() throws Exception {
+  void aLeaseSurvivesItsGatewayAndRedisRestartingEmptyWithoutARenewal() throws Exception {
     Redis redis = open(new Redis());
     Gateway dying = open(new Gateway(redis));
-    Gateway staying = open(new Gateway(redis));
+    // The window would wait for the dead gateway for 30 s.
+    Gateway staying = open(new Gateway(redis, "--max-recovery-wait", "1s"));
     Proxy toStaying = open(new Proxy(staying));
     toStaying.cut();
     LockClient holder = open(Gateway.clientOf(dying.address(), toStaying.address()));
-    Lease renewed = holder.acquire(name, EXCLUSIVE.ttl(LONG));
-    Lease fixed = holder.acquire(name + "fixed", EXCLUSIVE.ttl(LONG).autoRenew(false));
-    long fixedAt = System.nanoTime();
+    Lease lease = holder.acquire(name, EXCLUSIVE.ttl(LONG).autoRenew(false));
+    await().until(() -> staying.metric("fenceline_leases_noted") == 1);
 
     toStaying.heal();
     dying.close();
-    await().until(() -> staying.metric("fenceline_leases_noted") == 2);
+    holder.inspect(name);
     redis.restartEmpty();
 
-    LockClient rival = open(staying.client());
-    assertThat(rival.tryAcquire(name)).isEmpty();
-    assertThat(rival.tryAcquire(name + "fixed")).isEmpty();
-    Duration mostLeft = LONG.minusNanos(System.nanoTime() - fixedAt);
-    assertThat(fixed.remaining()).isLessThan(mostLeft);
-    assertThat(renewed.release()).isTrue();
-    assertThat(fixed.release()).isTrue();
+    assertThat(open(staying.client()).tryAcquire(name)).isEmpty();
+    assertThat(staying.metric("fenceline_renewals_total")).isZero();
+    assertThat(lease.release()).isTrue();
   }
 
   @Test
@@ -88,21 +84,6 @@ class RestartTest extends GatewayTest {
     lease.renew(LONG);
     assertThat(lease.release()).isTrue();
     assertThat(holders()).isZero();
-  }
-
-  @Test
-  void aFixedLeaseIsNoLongerForBeingConfirmedAgain() throws Exception {
-    Proxy link = open(new Proxy(FIRST));
-    LockClient holder = open(Gateway.clientOf(link.address()));
-    holder.acquire(name, EXCLUSIVE.ttl(LONG).autoRenew(false));
-    awaitHeldFor(Duration.ofSeconds(2));
-    link.cut();
-    link.heal();
-    await().until(link::isConnected);
-    holder.inspect(name);
-
-    var lease = holder.inspect(name).getHolders(0);
-    assertThat(lease.getHeldMs() + lease.getRemainingMs()).isLessThan(LONG.toMillis() + 1_500);
   }
 
   /** Threads that lock without pause, half of them on one name. */
