@@ -34,22 +34,12 @@ export class LockService {
     return this.#each("fenceline_acquires_total", { outcome: "granted" });
   }
 
-  /** Kills the gateway that confirmed the only lease, and starts another at its address. */
-  async killHoldersGateway(): Promise<void> {
-    const index = await until(async () => {
-      const noted = await this.#each("fenceline_leases_noted");
-      return noted.includes(0) && noted.includes(1) && { doomed: noted.indexOf(1), other: noted.indexOf(0) };
-    }, "one gateway alone to know the lease");
-    const doomed = this.gateways[index.doomed] as Gateway;
-    const other = this.gateways[index.other] as Gateway;
+  /** Kills a gateway, and starts another at its address. */
+  async killGateway(index: number): Promise<void> {
+    const doomed = this.gateways[index] as Gateway;
     await doomed.process.kill();
-    // Until then the lease exists only in Redis, and would not outlive a loss of its data.
-    await until(
-      () => other.metric("fenceline_leases_noted"),
-      "the holder to renew through the other gateway",
-    );
     const successor = await Gateway.start(this.redis.url, { listen: doomed.address });
-    this.gateways[index.doomed] = successor;
+    this.gateways[index] = successor;
     await successor.granting();
   }
 

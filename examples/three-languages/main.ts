@@ -49,13 +49,15 @@ console.log(`${items} in stock, under the lock ${lockName}\n`);
 printRow("", [...buyers.map((buyer) => buyer.language), "grants", "lease"]);
 try {
   report("no fault", await sale.calmRound());
-  for (const holder of buyers) {
-    const holds = `${holder.language} holds`;
-    report(
-      `${holds}, its gateway is killed`,
-      await sale.faultyRound(holder, () => locks.killHoldersGateway()),
-    );
-    report(`${holds}, Redis restarts empty`, await sale.faultyRound(holder, () => locks.restartRedisEmpty()));
+  // Redis goes first: if it loses data soon after a gateway is killed, grants wait 30 s for that gateway.
+  const faults = {
+    "Redis restarts empty": () => locks.restartRedisEmpty(),
+    "its gateway is killed": (gateway: number) => locks.killGateway(gateway),
+  };
+  for (const [what, fault] of Object.entries(faults)) {
+    for (const holder of buyers) {
+      report(`${holder.language} holds, ${what}`, await sale.faultyRound(holder, fault));
+    }
   }
   report("no fault, until it is sold out", await sale.calmRound(lastOrders));
 } catch (error) {

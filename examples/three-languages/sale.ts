@@ -27,16 +27,18 @@ export class Sale {
   }
 
   /** The fault comes at the worst moment: the holder has read but not written, and the others wait. */
-  async faultyRound(holder: Buyer, fault: () => Promise<void>): Promise<Round> {
+  async faultyRound(holder: Buyer, fault: (holdersGateway: number) => Promise<void>): Promise<Round> {
     const sold = this.#sold();
+    const earlier = await this.locks.grants();
     const fencingToken = await holder.hold();
+    const holdersGateway = (await this.locks.grants()).findIndex((count, index) => count !== earlier[index]);
     const others = this.buyers.filter((buyer) => buyer !== holder);
     const held = async () => (await this.locks.inspect()).holders[0]?.fencingToken === fencingToken;
     const queued = async () => (await this.locks.inspect()).waiters === others.length;
 
     for (const buyer of others) buyer.order(ordersPerRound);
     await until(queued, "the other buyers to queue");
-    await fault();
+    await fault(holdersGateway);
     await until(async () => (await queued()) || !(await held()), "the other buyers to be queued still");
     const leaseKept = await held();
 
