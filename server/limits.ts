@@ -45,8 +45,10 @@ export const epochGap = 20_000;
 export const clockSkewMs = 10;
 /** For how long after a loss a late gateway can restore a lease that no other knew of. */
 export const sealMs = 3_600_000;
-/** Beyond this many in a partition, the oldest goes. Each costs every gateway what a lease does. */
-export const maxTombstones = 50_000;
+/** Beyond this many in a partition, a new one replaces the oldest. Each costs every gateway what a lease does. */
+export const maxTombstonesInWindow = 50_000;
+/** After the window they guard only against a gateway that came too late for it. */
+export const maxTombstones = 2_000;
 /** Leases that end within this time are replayed first, so that their renewals needn't wait. */
 export const urgentReplayMs = 5_000;
 /** How often a gateway checks the epoch and sweeps. It bounds how late an expiry wakes a waiter. */
@@ -87,8 +89,8 @@ export const rosterMs = 10_000;
 export const rosterRenewalMs = 2_000;
 /** A gateway counts as present if it has ticked within this time. */
 export const presentMs = 1_000;
-/** How long a gateway that joins the roster waits for its peers to read that. */
-export const joinPatienceMs = 1_000;
+/** How long a gateway waits for its peers to read that it has joined, or that it has revoked a lease. */
+export const peerPatienceMs = 1_000;
 
 // Waiting.
 

@@ -154,8 +154,11 @@ export class Locks implements LockService {
   }
 
   async forceRelease(request: ForceReleaseRequest, call: Call): Answer<"forceRelease"> {
-    const result = await this.tableOf(request.name).run("revoke", request, call);
+    const table = this.tableOf(request.name);
+    const result = await table.run("revoke", request, call);
     if (result.status === "absent") return { released: false, remainingMs: 0 };
+    // The holder doesn't know, and may renew at any gateway while a window waits for this one.
+    await table.sync.roster.spread(table.partition.floor);
     this.context.metrics.group(request.name).forceReleases.inc();
     return { released: true, remainingMs: result.status === "revoked" ? result.remainingMs : 0 };
   }

@@ -29,8 +29,12 @@ export class Mirror {
   private shown = new Map<number, Lease>();
   /** The others: this gateway's latest writes and, during a scan, those that it has yet to reach. */
   private unshown = new Map<number, Lease>();
-  /** The leases that this gateway ended, and doesn't cover yet. */
+  /** The leases that this gateway ended, until Redis has shown that. */
   private ends: EndedLease[] = [];
+
+  get endCount(): number {
+    return this.ends.length;
+  }
 
   has(fencingToken: number): boolean {
     return this.unshown.has(fencingToken) || this.shown.has(fencingToken);
@@ -88,14 +92,17 @@ export class Mirror {
     if (isCallers(lease)) this.size--;
   }
 
-  /** Redis has shown every lease that it has in these ranges, so any other in them has ended. */
-  cover(ranges: Ranges): void {
+  /**
+   * Redis has shown every lease that it has in these ranges, so any other in them has ended.
+   * `endsBefore` is what `endCount` was when it was asked: it may not have shown the later ends.
+   */
+  cover(ranges: Ranges, endsBefore: number): void {
     for (const fencingToken of this.unshown.keys()) {
       if (covers(ranges, fencingToken)) this.remove(fencingToken);
     }
     this.unshown = keptYoung(this.unshown);
     this.covered = union(this.covered, ranges);
-    this.ends = this.ends.filter((end) => !this.covers(end));
+    this.ends = this.ends.filter((end, i) => i >= endsBefore || !this.covers(end));
   }
 
   /** Forgets what Redis has shown. Returns the ends that only this gateway may know of. */

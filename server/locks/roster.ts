@@ -21,6 +21,8 @@ export class Roster {
   /** Whether `waited` is of this epoch. */
   private counted = false;
   private countedAt = 0;
+  /** The writes that a call wants the peers to read, by what to do then. */
+  private readonly unread = new Map<() => void, number>();
   private readonly logged = new Set<string>();
 
   constructor(
@@ -39,13 +41,26 @@ export class Roster {
   }
 
   get needsPeers(): boolean {
-    return this.standing.is !== "known";
+    return this.standing.is !== "known" || this.unread.size > 0;
   }
 
   /** Waits add up over windows in a row, or a Redis that forgets often would wait for a dead gateway for ever. */
   get waitMs(): number {
     const spent = [...this.waited.values()].every((ms) => ms >= this.maxWaitMs);
     return this.counted && this.waited.size > 0 && spent ? 0 : this.maxWaitMs;
+  }
+
+  /** Resolves once every peer that is present has read the write with this number, or soon in any case. */
+  spread(written: number): Promise<void> {
+    return new Promise((resolve) => {
+      const finish = (): void => {
+        timer.cancel();
+        this.unread.delete(finish);
+        resolve();
+      };
+      const timer = this.clock.after(limits.peerPatienceMs, finish);
+      this.unread.set(finish, written);
+    });
   }
 
   epochChanged(): void {
@@ -55,6 +70,7 @@ export class Roster {
 
   update(tick: Tick, recovering: boolean): void {
     this.standing = this.nextStanding(tick);
+    for (const [finish, written] of this.unread) if (haveRead(tick.peers, written)) finish();
     if (tick.peers) this.countWaits(tick.peers, recovering);
   }
 
@@ -70,7 +86,7 @@ export class Roster {
     if (standing.is !== "joining" || standing.written !== entry) {
       standing = { is: "joining", written: entry, since: now };
     }
-    const known = haveRead(peers, entry) || now - standing.since > limits.joinPatienceMs;
+    const known = haveRead(peers, entry) || now - standing.since > limits.peerPatienceMs;
     return known ? { is: "known", written: entry } : standing;
   }
 

@@ -163,6 +163,8 @@ export class StoreError extends Error {
 
 export interface PartitionListener {
   readonly stage: Stage;
+  /** Whether it has served in any epoch. */
+  readonly ready: boolean;
   /** `previous` is empty if this gateway knew none. Redis's clock is now ahead by `skewMs`. */
   epochChanged(previous: string, skewMs: number): void;
   wake(attempt: number): void;
@@ -180,6 +182,8 @@ export interface Partition {
   readonly recovering: boolean;
   /** Whether the last tick was answered. */
   readonly up: boolean;
+  /** The highest number that a write is known to have drawn. */
+  readonly floor: number;
   /** Redis's time in its latest reply. */
   readonly redisNow: number;
   /** When a reply was last lost, or the epoch last changed. */

@@ -53,6 +53,7 @@ export class Sync {
     // The log is read from where the scan starts.
     if (merge?.is === "urgent") this.position = -1;
     const step = merge?.nextStep() ?? noStep;
+    const { endCount } = this.mirror;
     const tick = await partition.tick({
       ...step,
       position: this.position,
@@ -73,7 +74,7 @@ export class Sync {
     }
     this.position = tick.position;
     this.takeReplays(step, tick);
-    if (merge?.is !== "urgent") this.takeChanges(tick, merge);
+    if (merge?.is !== "urgent") this.takeChanges(tick, merge, endCount);
     if (merge) this.advance(merge, step, tick);
     return merge || tick.behind || !tick.complete ? "behind" : "ticked";
   }
@@ -93,16 +94,18 @@ export class Sync {
     }
   }
 
-  private takeChanges({ changes, complete }: Tick, merge: Merge | undefined): void {
+  private takeChanges({ changes, complete }: Tick, merge: Merge | undefined, endCount: number): void {
     const { mirror } = this;
     for (const change of changes) {
       if (typeof change === "number") mirror.remove(change);
       else (merge ?? mirror).show(change);
     }
     if (!complete) return;
-    mirror.cover(complete.covered);
-    this.mark = complete.mark;
     this.completeAt = this.context.clock.now();
+    // Covering goes through every lease that is still to be replayed.
+    if (merge?.is === "replay") return;
+    mirror.cover(complete.covered, endCount);
+    this.mark = complete.mark;
   }
 
   private advance(merge: Merge, step: Step, tick: Tick): void {

@@ -72,7 +72,7 @@ export class RedisPartition implements Partition {
   outage: StoreError | undefined = new StoreError("Redis hasn't answered yet", false);
   private unconfirmedSince: number | undefined;
   /** The highest counter value seen, which no later epoch may start below. */
-  private floor = 0;
+  floor = 0;
   private offset: Offset = [-Infinity, Infinity];
   private lastBatch = 0;
   private listener!: PartitionListener;
@@ -154,6 +154,7 @@ export class RedisPartition implements Partition {
       epoch: known,
       floor,
       stage: codec.stageNumbers[this.listener.stage],
+      mirrored: this.listener.ready,
       number: tick ? this.lastBatch : ++this.lastBatch,
       channel: caller.channel,
       tick,
@@ -185,7 +186,10 @@ export class RedisPartition implements Partition {
     const isNewer = epoch !== this.epoch && known === this.epoch;
     if (epoch !== this.epoch && !isNewer) return;
     const before = this.offset;
-    this.offset = [redisNow - now, redisNow + 1 - sentAt];
+    const measured = [redisNow - now, redisNow + 1 - sentAt] as const;
+    // A slow reply says little, so it only narrows what is known.
+    const narrowed = [Math.max(before[0], measured[0]), Math.min(before[1], measured[1])] as const;
+    this.offset = isNewer || narrowed[0] > narrowed[1] ? measured : narrowed;
     this.redisNow = redisNow;
     this.recovering = recovering;
     if (!isNewer) return;

@@ -7,7 +7,8 @@ import type { Connection } from "./connection.js";
 const limitsModule = `return {
   tick_ms = ${limits.tickMs}, window_ms = ${limits.recoveryWindowMs}, window_gap_ms = ${limits.windowGapMs},
   renewal_grace_ms = ${limits.renewalGraceMs}, merge_patience_ms = ${limits.mergePatienceMs},
-  epoch_gap = ${limits.epochGap}, seal_ms = ${limits.sealMs}, tombstones = ${limits.maxTombstones},
+  epoch_gap = ${limits.epochGap}, seal_ms = ${limits.sealMs},
+  tombstones = ${limits.maxTombstones}, tombstones_in_window = ${limits.maxTombstonesInWindow},
   publish_ms = ${limits.publishMs}, log_ms = ${limits.logMs}, log_bytes = ${limits.logBytes},
   log_step = ${limits.logStep}, log_read_bytes = ${limits.logReadBytes}, present_ms = ${limits.presentMs},
   roster_ms = ${limits.rosterMs}, roster_renewal_ms = ${limits.rosterRenewalMs},

@@ -114,6 +114,14 @@ describe("the window", () => {
     expect((await machine.tick({}, { gateway: 2 })).recovering).toBe(false);
   });
 
+  test("stays open for as long as no gateway has merged", async () => {
+    await redis.del(machine.keys[3]);
+    for (let ms = 0; ms < 2 * limits.mergePatienceMs; ms += limits.windowGapMs) {
+      machine.now += limits.windowGapMs;
+      expect((await machine.tick({}, { stage: "arrived" })).recovering).toBe(true);
+    }
+  });
+
   test("doesn't wait for a gateway that signed off", async () => {
     expect((await machine.tick({ leaving: true }, { gateway: 2 })).entry).toBe(0);
     machine.gateways = [1];

@@ -145,6 +145,16 @@ describe("a late replay", () => {
     expect(await machine.replay(copy)).toBe("ended");
   });
 
+  test("takes the cooldown that its holder put on the lease from before its swap", async () => {
+    await machine.replay(copy);
+    await release("first", { cooldownMs: 5_000 });
+    const fencingToken = copy.fencingToken + 1;
+    await machine.replay({ ...copy, fencingToken, replaced: copy.fencingToken });
+    expect((await machine.inspect("a")).holders).toMatchObject([
+      { fencingToken, ending: true, remainingMs: 5_000 },
+    ]);
+  });
+
   test("is kept after a release with another lease token or fencing token", async () => {
     await release("stranger", { fencingToken: copy.fencingToken });
     await release("first", { fencingToken: copy.fencingToken + 1 });

@@ -2,7 +2,8 @@
 --   gateway  the caller's id
 --   epoch    the epoch that the caller knows; under any other, no operation runs
 --   floor    the highest counter value that the caller has seen
---   stage    how far the caller has come in this epoch: one of the four below
+--   stage    how far the caller has come in this epoch: 0, or one of the three below
+--   mirrored whether the caller has served in any epoch
 --   number   rises with each batch of calls, so that a late or repeated batch can be told
 --   node     this primary's address under Sentinel or Cluster; otherwise empty
 --   full     whether Redis is at maxmemory
@@ -11,8 +12,8 @@
 --   tick     only in a tick: see tick.lua
 local call = cjson.decode(ARGV[1])
 
--- It has restored nothing; it has restored what is urgent; it has merged all; its peers know of it too.
-call.ARRIVED, call.RENEWING, call.MERGED, call.SERVING = 0, 1, 2, 3
+-- It has restored what is urgent; it has merged its whole mirror; its peers know of it too.
+call.RENEWING, call.MERGED, call.SERVING = 1, 2, 3
 
 -- The only reading of the clock.
 local time = redis.call("TIME")

@@ -18,14 +18,12 @@ local epoch = {}
 -- first      below every fencing token of this epoch
 -- counter    the last number drawn. It is in the leases' own hash, so that the two are lost together
 -- cursor     while the sorted sets are being rebuilt
--- called_at, open_for, promoted, all_merged, pause: see window.lua
+-- The other fields are window.lua's.
 local state
 local changed, drawn, last_batch
 
--- Holds the number of a gateway's last batch. Its ticks create it.
-function epoch.batch_field(gateway)
-  return string.format("\255\255batch %d", gateway)
-end
+-- Holds the number of the caller's last batch, for as long as the caller is on the roster.
+local BATCH = string.format("\255\255batch %d", call.gateway)
 
 -- Another node has a copy of the latest epoch, and that epoch wasn't still waiting after a loss.
 local function is_promotion(old)
@@ -59,7 +57,7 @@ end
 function epoch.open(replication)
   local replid = string.match(replication, "master_replid:(%x+)")
   if not replid then error("INFO replication shows no master_replid, so a failover would go unnoticed", 0) end
-  local stored = redis.call("HMGET", LOCKS, ANCHOR, epoch.batch_field(call.gateway))
+  local stored = redis.call("HMGET", LOCKS, ANCHOR, BATCH)
   state, last_batch = stored[1] and cmsgpack.unpack(stored[1]), tonumber(stored[2])
   if state and state.version == 1 then
     state = require("format1").convert_epoch(state)
@@ -84,12 +82,12 @@ end
 -- Acquire that ran after its own undo would leave a lease that nobody holds.
 function epoch.accept_batch()
   if not last_batch or call.number <= last_batch then return false end
-  writes.put(epoch.batch_field(call.gateway), string.format("%d", call.number))
+  writes.put(BATCH, string.format("%d", call.number))
   return true
 end
 
 function epoch.expect_batches()
-  if not last_batch then writes.put(epoch.batch_field(call.gateway), string.format("%d", call.number)) end
+  if not last_batch then writes.put(BATCH, string.format("%d", call.number)) end
 end
 
 function epoch.rebuild_step()

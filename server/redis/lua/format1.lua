@@ -4,10 +4,12 @@ local limits = require("limits")
 
 local format1 = {}
 
+-- A gateway that has no mirror yet lets the old ones finish a recovery, since they know more than it does.
 -- The result starts a new epoch. It covers no fencing token: after a flush in the middle of an
 -- upgrade, a gateway of format 1 restores only its own leases, and the mirrors must add the rest.
 function format1.convert_epoch(old)
-  if old.window_end > 0 and math.abs(call.now - old.called_at) <= limits.window_gap_ms then
+  local recovering = old.window_end > 0 and math.abs(call.now - old.called_at) <= limits.window_gap_ms
+  if recovering and not call.mirrored then
     error("a gateway of format 1 is restoring its leases; this one starts once it has finished", 0)
   end
   return { id = old.id, first = 0, counter = 0, cursor = old.cursor }

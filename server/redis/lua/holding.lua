@@ -33,28 +33,24 @@ end
 function holding.release(lock, token, cooldown, fence)
   if not call.may_renew then return "later" end
   local entry = rules.find(lock, token)
-  if entry and entry.state == QUEUED and fence == 0 then
-    notices.wake(entry)
-    rules.finish(lock, entry)
-    return "absent"
-  end
-  if not entry or entry.state == QUEUED or entry.deadline < now or (fence > 0 and entry.fence ~= fence) then
-    -- Only the lease itself can take a cooldown, so that waits for as long as it may yet be restored.
-    if not (call.may_grant or call.may_miss and cooldown == 0) then return "later" end
-    -- A late gateway may still bring it.
-    require("tombstones").add_for_release(lock.name, token, fence)
-    return "absent"
-  end
-  if cooldown > 0 or entry.state == COOLDOWN then return cool(lock, entry, cooldown) end
-  -- It may have been swapped for a lease that Redis lost.
-  if not epoch.granted_here(entry.fence) then
+  if entry and fence > 0 and (entry.state == QUEUED or entry.fence ~= fence) then entry = nil end
+  -- In a window, a place or an overdue lease may be an old copy of a lease that is still to be restored.
+  local live = entry and entry.state ~= QUEUED and entry.deadline >= now
+  if live and (cooldown > 0 or entry.state == COOLDOWN) then return cool(lock, entry, cooldown) end
+  -- Only the lease itself can take a cooldown, so that waits for the window to close.
+  if not (live or call.may_grant or call.may_miss and cooldown == 0) then return "later" end
+
+  -- A late gateway may still bring the lease, or one that it was swapped for.
+  if not (live and epoch.granted_here(entry.fence)) then
     require("tombstones").add_for_release(lock.name, token, fence)
   end
-  rules.finish(lock, entry)
+  if entry and entry.state == QUEUED then notices.wake(entry) end
+  if entry and entry.state ~= COOLDOWN then rules.finish(lock, entry) end
+  if not live then return "absent" end
   return "released", entry.fence, math.max(now - entry.since, 0)
 end
 
--- revoked, absent, later
+-- revoked, released (if `immediate`), absent, later
 function holding.revoke(lock, fence, immediate)
   if not call.may_grant then return "later" end
   local lease = storage.holder(lock, fence)

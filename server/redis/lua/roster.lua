@@ -12,18 +12,19 @@ local limits = require("limits")
 local records = require("records")
 local rules = require("rules")
 local storage = require("storage")
-local writes = require("writes")
 
-local LOCKS, STAMPS = KEYS[1], "\255\255stamps"
+local LOCKS, STAMP = KEYS[1], "\255\255stamp "
 local now = call.now
 
 local roster = {}
 local lock, own_id = storage.lock(records.ROSTER), string.format("%d", call.gateway)
-local stored = redis.call("HGET", LOCKS, STAMPS)
-local stamps = stored and cmsgpack.unpack(stored) or {}
-local old = stamps[own_id]
 local own = { epoch = call.epoch, at = now, mark = call.tick.mark, merged = call.stage >= call.MERGED }
-stamps[own_id] = own
+
+local function stamp_of(id)
+  local stored = redis.call("HGET", LOCKS, STAMP .. id)
+  local stamp = stored and cmsgpack.unpack(stored)
+  return stamp and stamp.epoch == call.epoch and stamp
+end
 
 -- Keeps the caller on the roster. Returns its lease's fencing token, which changes if it was dropped.
 function roster.enrol()
@@ -34,42 +35,37 @@ function roster.enrol()
   elseif lease.deadline < now + limits.roster_ms - limits.roster_renewal_ms then
     leases.confirm(lock, lease, now + limits.roster_ms)
   end
+  epoch.expect_batches()
   return lease.fence
 end
 
 function roster.sign_off()
   local lease = storage.entry(lock, own_id)
   if lease then rules.finish(lock, lease) end
+  -- It writes no stamp any more, and its tick must write something.
+  epoch.count_write()
 end
 
-function roster.gateways()
+-- `resumed_at` is the end of a stall, in which no gateway could tick.
+function roster.gateways(resumed_at)
   local gateways = {}
   for i, lease in ipairs(storage.holders(lock, 0, "-1")) do
-    local stamp = stamps[lease.token]
-    if not stamp or stamp.epoch ~= call.epoch then stamp = { at = 0, mark = 0 } end
+    local stamp = lease.token == own_id and own or stamp_of(lease.token)
     gateways[i] = {
-      id = lease.token, host = lease.owner, present = math.abs(now - stamp.at) <= limits.present_ms,
-      mark = stamp.mark, merged = stamp.merged, is_caller = stamp == own,
+      id = lease.token, host = lease.owner, is_caller = stamp == own,
+      present = stamp and math.abs(now - math.max(stamp.at, resumed_at or 0)) <= limits.present_ms,
+      mark = stamp and stamp.mark or 0, merged = stamp and stamp.merged,
     }
   end
   return gateways
 end
 
--- Forgets the stamps and batch numbers of gateways that have gone.
-function roster.prune()
-  for id, stamp in pairs(stamps) do
-    if math.abs(now - stamp.at) > limits.roster_ms - limits.roster_renewal_ms then
-      stamps[id], old = nil, nil
-      writes.delete(epoch.batch_field(tonumber(id)))
-    end
-  end
-end
-
 -- With `always`, it writes even an unchanged stamp, because WAIT covers only a connection's own writes.
 function roster.save_stamp(always)
-  local same = old and old.epoch == own.epoch and old.mark == own.mark and old.merged == own.merged
-  if always or not same or math.abs(now - old.at) > limits.present_ms / 3 then
-    redis.call("HSET", LOCKS, STAMPS, cmsgpack.pack(stamps))
+  local old = not always and stamp_of(own_id)
+  local same = old and old.mark == own.mark and old.merged == own.merged
+  if not same or math.abs(now - old.at) > limits.present_ms / 3 then
+    redis.call("HSET", LOCKS, STAMP .. own_id, cmsgpack.pack(own))
   end
 end
 

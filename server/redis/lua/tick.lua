@@ -48,11 +48,9 @@ function tick.write(state, all_published)
   end
   -- A peer that reads the sign-off has then read all that the caller wrote.
   if asked.leaving and all_published then roster.sign_off() else entry = roster.enrol() end
-  epoch.expect_batches()
-  roster.prune()
   log.trim()
   if state.open_for or asked.peers then
-    local gateways = roster.gateways()
+    local gateways = roster.gateways(state.resumed_at)
     for _, gateway in ipairs(gateways) do
       if asked.peers and not gateway.is_caller then
         peers[#peers + 1] =
@@ -86,7 +84,8 @@ function tick.read(state)
     mark = oldest and records.fence_of_score(tonumber(oldest)) - 1 or state.counter
     if mark < state.first then mark = 0 else ranges = covered.up_to(mark) end
   end
-  roster.save_stamp(position ~= asked.position or asked.cursor ~= "" or mark ~= asked.mark)
+  local is_news = position ~= asked.position or asked.cursor ~= "" or mark ~= asked.mark
+  if entry > 0 then roster.save_stamp(is_news) end
   return { position or -1, pages or {}, cursor, scanned, mark, ranges, entry, peers }
 end
 

@@ -4,6 +4,7 @@
 --   after a lease was seen to end     the lease with that fencing token
 --   after a Release                   the lease token's leases that are older than the tombstone itself
 --   after one with a fencing token    the lease that has both tokens
+local call = require("call")
 local covered = require("covered")
 local epoch = require("epoch")
 local leases = require("leases")
@@ -25,7 +26,8 @@ end
 local function add(key, name, fence)
   local same = storage.entry(graveyard, key)
   if same and fence > 0 then return end
-  local old = same or graveyard.holders >= limits.tombstones and storage.holders(graveyard, 0, 1)[1]
+  local most = call.recovering and limits.tombstones_in_window or limits.tombstones
+  local old = same or graveyard.holders >= most and storage.holders(graveyard, 0, 1)[1]
   if old then leases.remove(graveyard, old) end
   local tombstone = leases.reserved(key, name, epoch.next_fence(), limits.seal_ms + limits.window_ms)
   tombstone.replaced = fence

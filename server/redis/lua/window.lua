@@ -5,6 +5,7 @@
 --   open_for    how long the window has been open; nil once it is closed
 --   promoted    whether the window follows a promotion, and so waits for no absent gateway
 --   all_merged  whether every gateway on the roster has merged its mirror
+--   resumed_at  when the last stall in the window ended
 --   pause       what is left of a pause
 local call = require("call")
 local limits = require("limits")
@@ -25,8 +26,10 @@ function window.keep(state)
   local gap = math.abs(call.now - state.called_at)
   -- Gateways call many times a second. In a longer gap Redis was stalled or out of reach, or its clock
   -- jumped, and no gateway could use that time.
-  local passed = gap > limits.window_gap_ms and limits.tick_ms or gap
+  local stalled = gap > limits.window_gap_ms
+  local passed = stalled and limits.tick_ms or gap
   if state.open_for then
+    if stalled then state.resumed_at = call.now end
     state.open_for = state.open_for + passed
   elseif state.pause then
     state.pause = state.pause > passed and state.pause - passed or nil
@@ -47,8 +50,9 @@ function window.review(state, gateways)
     end
   end
   state.all_merged = not wait or nil
-  if state.open_for > math.max(limits.window_ms, wait or 0) then
-    state.open_for, state.promoted, state.all_merged = nil, nil, nil
+  -- If no gateway can merge, as when nothing is confirmed, the leases here must not start to expire.
+  if call.stage >= call.MERGED and state.open_for > math.max(limits.window_ms, wait or 0) then
+    state.open_for, state.promoted, state.all_merged, state.resumed_at = nil, nil, nil, nil
   end
 end
 
