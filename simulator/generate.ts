@@ -79,7 +79,8 @@ class Generator extends Random {
         : this.between(this.chance(5) ? 0 : warmMs, this.plan.endsAt);
       this.client(at, this.pick(this.locks));
     }
-    if (this.chance(93)) this.addFaults();
+    const queued = this.does("waits", 60) ? this.addQueue() : undefined;
+    if (this.chance(93)) this.addFaults(queued);
   }
 
   private chance(percent: number): boolean {
@@ -148,12 +149,46 @@ class Generator extends Random {
     return steps;
   }
 
-  private addFaults(): void {
+  /** A holder, waiters who each hold for a moment, and tries that come as the lock changes hands. Returns when all wait. */
+  private addQueue(): number {
+    const { steps, latencyMs } = this.plan;
+    const add = (client: string, at: number, request: Request, afterMs = 0): void => {
+      steps.push({ ...request, client, lock: "queue", at, afterMs, via: [this.slot(), this.slot()] });
+    };
+    let at = warmMs + this.between(600, 1_500);
+    add("holder", at, { do: "acquire", ttlMs: longMs });
+    for (let left = this.between(2, 5); left > 0; left--) {
+      at += this.between(10, 300);
+      const waiter = `c${++this.clients}`;
+      add(waiter, at, {
+        do: "acquire",
+        ttlMs: this.pick(this.ttls),
+        limit: this.pick(this.limits),
+        waitMs: 30_000,
+      });
+      add(waiter, 0, { do: "release" }, this.upTo(200));
+    }
+    const freedAt = at + this.between(200, 5_000);
+    this.plan.endsAt = Math.max(this.plan.endsAt, freedAt + 3_000);
+    add("holder", freedAt, { do: "release" });
+    for (let left = this.between(0, 3); left > 0; left--) {
+      const rival = `c${++this.clients}`;
+      add(rival, freedAt + this.between(0, 30 * latencyMs) / 10, {
+        do: "acquire",
+        ttlMs: 300,
+        limit: this.pick(this.limits),
+      });
+    }
+    return at;
+  }
+
+  private addFaults(queuedAt: number | undefined): void {
     const all = [...this.gatewayFaults(), ...this.redisFaults()];
     const kinds = this.shuffled(all).slice(0, this.pick([1, 2, 3, 4, 6, all.length]));
     if (this.chance(70)) kinds.push(this.pick(this.losses()));
     const { steps, endsAt } = this.plan;
-    for (let bursts = this.between(1, 4); bursts > 0; bursts--) {
+    if (queuedAt) this.addBurst(kinds, queuedAt + this.upTo(1_000));
+    for (let bursts = this.between(queuedAt ? 0 : 1, queuedAt ? 2 : 4); bursts > 0; bursts--) {
       const at = this.between(warmMs, endsAt - 1_000);
       if (this.chance(20)) this.addBurst(kinds, at - this.pick([0, warmMs / 2]));
       else if (this.chance(40)) this.addBurst(kinds, this.pick(steps.filter(isCall)));

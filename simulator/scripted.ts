@@ -233,6 +233,17 @@ export const scripted: Record<string, Plan> = {
     { at: 7_000, do: "flush" },
     call(10_500, "B", 1, hold, { expect: "OK" }),
   ]),
+  "queue-through-a-flush": plan([
+    call(3_000, "A", 0, hold),
+    ...[0, 1, 2, 3].flatMap((i) => [
+      call(3_200 + i * 200, `waiter${i}`, (i + 1) % 2, { ...hold, waitMs: 20_000 }, { expect: "OK" }),
+      call(0, `waiter${i}`, 0, release, { afterMs: 50 }),
+    ]),
+    { at: 4_200, do: "flush" },
+    call(8_000, "A", 0, release),
+    // It comes while the first waiter's gateway is being told.
+    call(8_000.5, "B", 0, hold, { expect: "ABORTED" }),
+  ]),
   "gateway-dies-with-the-primary": plan(
     [
       call(3_000, "A", 0, hold),

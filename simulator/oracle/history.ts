@@ -58,8 +58,8 @@ export class History {
   /** When a fault kept every gateway from Redis. */
   readonly outages: Span[] = [];
   readonly stalls: Span[] = [];
-  /** When calls may be slow or refused. */
-  private readonly unsettled: Span[] = [];
+  /** When calls may be slow or refused. With `only`, the other gateways still put a call in its queue at once. */
+  private readonly unsettled: (Span & { only: Life | undefined })[] = [];
   private recoveringUntil = 0;
   private faultsEndAt = 0;
   private waitsForStragglers = false;
@@ -86,13 +86,13 @@ export class History {
       troubles: [],
     };
     this.lives.push(life);
-    this.unsettle(0);
+    this.unsettle(0, life);
     return life;
   }
 
   died(life: Life): void {
     life.endedAt = this.now;
-    this.unsettle(0);
+    this.unsettle(0, life);
   }
 
   closed(life: Life): void {
@@ -102,12 +102,12 @@ export class History {
       readyAt < drainedAt &&
       !overlaps([...troubles, ...this.outages], drainedAt, endedAt) &&
       !this.lossWithin(drainedAt - syncMs, endedAt);
-    if (!life.signedOff) this.unsettle(0);
+    if (!life.signedOff) this.unsettle(0, life);
   }
 
   trouble(life: Life, ms: number, noticeMs: number): void {
     life.troubles.push({ from: this.now, to: this.now + ms + noticeMs });
-    this.unsettle(ms + noticeMs);
+    this.unsettle(ms + noticeMs, life);
   }
 
   outage(ms: number, noticeMs: number): void {
@@ -143,8 +143,9 @@ export class History {
   }
 
   /** A fault lasts this long. A window that may be open can't be expected to close before its end. */
-  unsettle(ms: number): void {
+  unsettle(ms: number, life?: Life): void {
     const { now } = this;
+    const only = now <= this.recoveringUntil ? undefined : life;
     this.faultsEndAt = Math.max(this.faultsEndAt, now + ms);
     if (now <= this.recoveringUntil) {
       const missing =
@@ -153,12 +154,21 @@ export class History {
       this.recoveringUntil = Math.max(this.recoveringUntil, this.faultsEndAt + windowMs + syncMs);
     }
     // A hint may have been lost, or grants paused after a stall. Each takes a second to mend.
-    this.unsettled.push({ from: now, to: Math.max(this.recoveringUntil, now + ms + 1_500) });
+    this.unsettled.push({ from: now, to: Math.max(this.recoveringUntil, now + ms + 1_500), only });
   }
 
   /** Whether everything should have worked promptly throughout. */
   settled(from: number, to: number): boolean {
     return !overlaps(this.unsettled, from, to);
+  }
+
+  /** Whether this gateway should have got each call to Redis at once. */
+  settledFor(life: Life, from: number, to: number): boolean {
+    return !overlaps(
+      this.unsettled.filter(({ only = life }) => only === life),
+      from,
+      to,
+    );
   }
 
   /** The first time, from this one on, at which everything should work promptly. */

@@ -153,6 +153,22 @@ function waitFor(history: History, first: Exchange): Exchange[] {
   return handedOver && inTime && calm ? [first, next] : [first];
 }
 
+/** Across gateways, a waiter must have had its place by then. One gateway keeps the order even in a window. */
+function cameLater(
+  history: History,
+  { exchanges }: Client,
+  { life, sentAt }: Exchange,
+  stayed: boolean,
+): boolean {
+  const gapMs = (exchanges[0]?.sentAt ?? 0) - sentAt;
+  if (gapMs > arrivalMs && history.settledFor(life, sentAt, sentAt + arrivalMs)) return true;
+  return (
+    stayed &&
+    gapMs > history.plan.latencyMs &&
+    exchanges.every((one) => one.step.do !== "acquire" || one.life === life)
+  );
+}
+
 /** Nobody who came after a waiter had its place is served before it, while its gateway is in touch. */
 export function checkOrder(
   history: History,
@@ -162,7 +178,7 @@ export function checkOrder(
 ): void {
   for (const first of exchanges) {
     if (first !== first.client.exchanges[0] || waitOf(first.step) === 0) continue;
-    if (!history.settled(first.sentAt, first.sentAt + arrivalMs)) continue;
+
     const tries = waitFor(history, first);
     const last = tries.at(-1) as Exchange;
     if (last.outcome !== "OK" && last.outcome !== "ABORTED" && last.outcome !== "unheard") continue;
@@ -173,8 +189,7 @@ export function checkOrder(
       arrivalMs;
 
     for (const { client, grant, fencingToken } of leases) {
-      if (grant.step.do !== "acquire" || (client.exchanges[0]?.sentAt ?? 0) < first.sentAt + arrivalMs)
-        continue;
+      if (grant.step.do !== "acquire" || !cameLater(history, client, first, tries.length === 1)) continue;
       const overtook = last.reply
         ? fencingToken < (last.reply.fencingToken ?? 0)
         : grant.endedAt < waitedUntil;
