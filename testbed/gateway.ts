@@ -51,7 +51,7 @@ export class Gateway {
 
   /** For a `fenceline serve` that was started in another way. Resolves once it listens. */
   static async attach(child: Process): Promise<Gateway> {
-    const [line] = await child.printed(/^\{.*"msg":"listening".*\}$/m);
+    const [line] = await child.printed(/^\{.*"msg":"listening".*\}$/m, 60_000);
     const { address, metricsAddress } = JSON.parse(line) as { address: string; metricsAddress: string };
     return new Gateway(child, address, metricsAddress);
   }

@@ -26,7 +26,8 @@ function revived({ faults }: History, attempt: Attempt, { at, ending, remainingM
   if (at < releasedAt) return false;
   if (cooldownMs && ending && at + remainingMs < releasedAt + cooldownMs + graceMs) return false;
   return !faults.some(
-    ({ unguarded }) => unguarded && releasedAt > unguarded.from && endedAt < unguarded.until,
+    ({ unguarded }) =>
+      unguarded && unguarded.until < at && releasedAt > unguarded.from && endedAt < unguarded.until,
   );
 }
 

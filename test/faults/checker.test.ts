@@ -174,6 +174,7 @@ describe("held by nobody", () => {
     const faults = [fault(100, 200, { unguarded: { from: 50, until: 150 } })];
     expect(seen(hold(10, 60, { releasedAt: 70 }), {}, faults)).toEqual([]);
     expect(seen(hold(10, 20, { releasedAt: 30 }), {}, faults)).toEqual(["freed"]);
+    expect(seen(hold(10, 60, { releasedAt: 70 }), { at: 90 }, faults)).toEqual(["freed"]);
   });
 
   test("a cooldown may be listed, but not as the lease that it was", () => {

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
+import { TcpProxy } from "../../../testbed/proxy.js";
 import { RedisServer } from "../../../testbed/redis.js";
 import { SentinelGroup } from "../../../testbed/sentinel.js";
 import { codeOf } from "../../support/calls.js";
@@ -54,6 +55,26 @@ describe.concurrent("a released lease stays released", () => {
     await primary.stop();
     await group.promoted(primary);
     await expectEnded(b, "report", lease);
+  });
+
+  test("if its Release finds only the place that it once had, and its gateway is late", async () => {
+    const redis = await RedisServer.start();
+    const [toLate, toPrompt] = await Promise.all([TcpProxy.start(redis.port), TcpProxy.start(redis.port)]);
+    const [late, prompt] = await Promise.all([open(toLate.url), open(toPrompt.url)]);
+    const first = await late.take("report");
+    const { grant } = await late.join("report", tenMinutes);
+    const failOver = await redis.prepareSuccessor();
+    toPrompt.refuse();
+    await late.release("report", first);
+    const lease = await grant;
+    toLate.refuse();
+    await failOver();
+
+    toPrompt.heal();
+    await prompt.persist(() => prompt.release("report", lease));
+    toLate.heal();
+    await late.gateway.granting();
+    await expectEnded(prompt, "report", lease);
   });
 
   test("because a deposed primary, which doesn't know the lease, can't answer its Release", async () => {
