@@ -64,6 +64,7 @@ describe.concurrent("a released lease stays released", () => {
     const first = await late.take("report");
     const { grant } = await late.join("report", tenMinutes);
     const failOver = await redis.prepareSuccessor();
+    await late.take("other"); // A first replica changes the primary's id, which opens a window.
     toPrompt.refuse();
     await late.release("report", first);
     const lease = await grant;
