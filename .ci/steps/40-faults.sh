@@ -4,8 +4,13 @@ set -euo pipefail
 
 .ci/apt-install iproute2 nftables
 
-node dist/faults/main.js --seed 1 --topology sentinel --only flush,partition \
-  --subject set-nx,redlock,no-replay,no-confirmation --must-catch
-node dist/faults/main.js --seed 1 --topology standalone --only flush,freeze-gateway,delay-messages --faults 6 \
-  --subject no-timer,no-undo,queue-jump,reversed-queue --must-catch
-node dist/faults/main.js --seed 1 --faults 12
+faults() { node dist/faults/main.js --seed 1 "$@"; }
+
+faults --must-catch --subject set-nx,redlock,no-replay,no-confirmation --topology sentinel --only flush,partition
+faults --must-catch --subject no-timer,no-undo,queue-jump,reversed-queue --topology standalone \
+  --only flush,freeze-gateway,delay-messages --faults 6
+faults --must-catch --subject no-wait --topology standalone --only late-after-restart --faults 2
+
+faults --faults 10
+combined=deploy-then-loss,release-then-snapshot,kill-gateway-and-redis,kill-gateway-and-primary
+faults --only "$combined,late-after-restart,late-after-promotion"
