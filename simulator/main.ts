@@ -52,7 +52,10 @@ async function simulate(mutant: string | undefined): Promise<boolean> {
   }
   const failed = (): ScheduleId[] => [...failures.values()].flat();
   const progress = setInterval(
-    () => console.log(`${figure(ran)} schedules, ${failed().length} failed`),
+    () =>
+      console.log(
+        `${figure(ran)} schedules, ${failed().length} failed ${failed().slice(0, 20).join(" ")}`.trim(),
+      ),
     30_000,
   );
   await jobs.run(orders(), (result) => {

@@ -12,6 +12,7 @@ export const excuses = {
   died: "every gateway that knew of the write was gone when Redis lost it",
   late: "every gateway that knew of the write was later than the wait",
   unheardOf: "nobody present had heard of the late gateway",
+  stillAwaited: "a renewal came while the window waited for the only gateway that knew of the release",
   answerLost: "the grant was reported, but its client didn't hear it",
   retried: "a retry may have confirmed the grant, and its outcome is unknown too",
   noUndoer: "the gateway was gone before it could undo its grant",
@@ -21,11 +22,22 @@ export type Excuse = (typeof excuses)[keyof typeof excuses];
 /** Redis ran it between these two times, for this gateway. */
 type Write = Pick<Exchange, "life" | "sentAt" | "answeredAt">;
 
-/**
- * Why a confirmed write may be without effect by now. It follows the write through each loss: who knew
- * of it by then, and whether one of those was in touch with Redis before the window could close.
- */
+/** Why a confirmed write may be without effect by now. */
 export function whyForgotten(history: History, write: Write): Excuse | undefined {
+  return follow(history, write).excuse;
+}
+
+/** Why a renewal that was sent at this time may have found a lease after its release. */
+export function whyRenewable(history: History, release: Write, sentAt: number): Excuse | undefined {
+  const { excuse, storedAt } = follow(history, release);
+  return excuse ?? (storedAt > sentAt ? excuses.stillAwaited : undefined);
+}
+
+/**
+ * Follows a write through each loss: who knew of it by then, and whether one of those was in touch with
+ * Redis before the window could close. `storedAt` is from when Redis must have had it again.
+ */
+function follow(history: History, write: Write): { storedAt: number; excuse?: Excuse } {
   const knowers = new Set([write.life]);
   let storedAt = write.answeredAt;
   for (const [index, loss] of history.losses.entries()) {
@@ -52,10 +64,10 @@ export function whyForgotten(history: History, write: Write): Excuse | undefined
       (next && next.at < closesAt && next.keptUpTo < Infinity)
     )
       continue;
-    if ([...knowers].every(({ endedAt }) => endedAt <= closesAt)) return excuses.died;
-    return awaited || loss.elected ? excuses.late : excuses.unheardOf;
+    if ([...knowers].every(({ endedAt }) => endedAt <= closesAt)) return { storedAt, excuse: excuses.died };
+    return { storedAt, excuse: awaited || loss.elected ? excuses.late : excuses.unheardOf };
   }
-  return undefined;
+  return { storedAt };
 }
 
 /** The peers of a gateway that signed off before the loss, if each was in touch as it drained. */

@@ -11,7 +11,7 @@ import {
   limitOf,
   validUntil,
 } from "./exchanges.js";
-import { type Excuse, whyForgotten, whyNotUndone } from "./excuses.js";
+import { type Excuse, whyForgotten, whyNotUndone, whyRenewable } from "./excuses.js";
 import { type History, syncMs } from "./history.js";
 import { checkAnswered, checkOrder, checkRefusal, checkServed } from "./progress.js";
 import type { Check, Verdict } from "./verdict.js";
@@ -221,8 +221,12 @@ class LockOracle {
     const ends = [lease.client.released, lease.revoked].filter(
       (end): end is Exchange => !!end && end.endedAt < sentAt,
     );
-    const excuses = ends.map((end) => whyForgotten(this.history, end));
     if (ends.length === 0) return;
+    const excuses = ends.map((end) =>
+      end === lease.client.released && step.do === "renew"
+        ? whyRenewable(this.history, end, sentAt)
+        : whyForgotten(this.history, end),
+    );
     this.fail(
       "revived",
       `${named(lease)} is confirmed by ${step.do} after its ${ends[0]?.step.do}`,
