@@ -148,13 +148,22 @@ export class History {
     const only = now <= this.recoveringUntil ? undefined : life;
     this.faultsEndAt = Math.max(this.faultsEndAt, now + ms);
     if (now <= this.recoveringUntil) {
-      const missing =
-        this.waitsForStragglers && this.lives.some((life) => life.endedAt <= now && !life.signedOff);
+      const missing = this.waitsForStragglers && this.lives.some((life) => this.mayBeMissed(life));
       const windowMs = Math.max(limits.recoveryWindowMs, missing ? this.plan.maxRecoveryWaitMs : 0);
       this.recoveringUntil = Math.max(this.recoveringUntil, this.faultsEndAt + windowMs + syncMs);
     }
     // A hint may have been lost, or grants paused after a stall. Each takes a second to mend.
     this.unsettled.push({ from: now, to: Math.max(this.recoveringUntil, now + ms + 1_500), only });
+  }
+
+  /** Whether a gateway that is gone may be on the roster: Redis can lose a sign-off that no peer saw. */
+  private mayBeMissed({ signedOff, drainedAt, endedAt }: Life): boolean {
+    if (!signedOff) return endedAt <= this.now;
+    const saw = (peer: Life): boolean =>
+      peer.endedAt > this.now && peer.readyAt < drainedAt && !overlaps(peer.troubles, drainedAt, endedAt);
+    return (
+      this.losses.some(({ at, keptUpTo }) => at >= endedAt && keptUpTo < endedAt) && !this.lives.some(saw)
+    );
   }
 
   /** Whether everything should have worked promptly throughout. */
