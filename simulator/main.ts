@@ -1,6 +1,6 @@
 // `npm run simulate`: hands schedules to the jobs, and reports on them.
 import { Jobs, type Order } from "./jobs.js";
-import { checkApplies } from "./mutants.js";
+import { checkApplies, mutants } from "./mutants.js";
 import { parseOptions } from "./options.js";
 import { excuses } from "./oracle/excuses.js";
 import type { Result, ScheduleId } from "./worker.js";
@@ -46,7 +46,8 @@ async function simulate(mutant: string | undefined): Promise<boolean> {
   let [ran, virtualMs] = [0, 0];
   function* orders(): Generator<Order> {
     const order = { shrinks: false, trace: options.trace ?? "none" } as const;
-    for (const id of options.scripted) yield { ...order, id };
+    const own = options.mustCatch && mutants[mutant ?? ""]?.caughtIn;
+    for (const id of options.scripted) if (!own || id === own) yield { ...order, id };
     for (let i = 0; i < options.schedules && !(options.mustCatch && failures.size > 0); i++)
       yield { ...order, id: options.seed + i };
   }

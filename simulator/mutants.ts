@@ -7,18 +7,283 @@ export interface Mutant {
   /** Text that the file has exactly once. */
   from: string;
   to: string;
+  /** A scripted schedule that it fails. */
+  caughtIn: string;
 }
 
+const lua = (name: string): string => `server/redis/lua/${name}.lua`;
+const locks = (name: string): string => `server/locks/${name}.js`;
+const redis = (name: string): string => `server/redis/${name}.js`;
+
 export const mutants: Record<string, Mutant> = {
+  // The queue.
   "try-once-jumps-the-queue": {
-    file: "server/redis/lua/acquiring.lua",
-    from: "lock.waiters == 0 and rules.admits(lock, limit)",
-    to: "(lock.waiters == 0 or not stays) and rules.admits(lock, limit)",
+    file: lua("acquiring"),
+    from: "lock.waiters == 0 and",
+    to: "(lock.waiters == 0 or not stays) and",
+    caughtIn: "queue-through-a-flush",
+  },
+  "recovery-reverses-queues": {
+    file: lua("acquiring"),
+    from: "ticket, now - waited)",
+    to: "2 ^ 50 - ticket % 2 ^ 50, now - waited)",
+    caughtIn: "queue-through-a-flush",
+  },
+  "head-is-never-woken": {
+    file: lua("rules"),
+    from: "then return notices.wake(head) end",
+    to: "then return end",
+    caughtIn: "head-at-another-gateway",
+  },
+
+  // Reporting and undoing.
+  "renewal-reports-too-much": {
+    file: redis("codec"),
+    from: "lease.deadline - stamp.redisNow",
+    to: "lease.deadline - stamp.redisNow + 60_000",
+    caughtIn: "release-elsewhere-then-restart",
+  },
+  "late-replies-are-reported": {
+    file: redis("partition"),
+    from: "> limits.freshReplyMs;",
+    to: "> Infinity;",
+    caughtIn: "grant-is-read-after-the-window",
   },
   "no-undo": {
-    file: "server/locks/undo.js",
+    file: locks("undo"),
     from: "async run(key) {",
     to: "async run(key) { return;",
+    caughtIn: "unreported-grant-is-mirrored-then-undone",
+  },
+  "no-batch-numbers": {
+    file: lua("epoch"),
+    from: "or call.number <= last_batch",
+    to: "",
+    caughtIn: "acquire-arrives-after-its-undo",
+  },
+  "replay-forgets-doubt": {
+    file: lua("merging"),
+    from: "  local stored = storage.entry(lock, copy.token)",
+    to: "copy.attempt = 0 local stored = storage.entry(lock, copy.token)",
+    caughtIn: "unreported-grant-is-restored-then-undone",
+  },
+  "no-new-fencing-token": {
+    file: lua("acquiring"),
+    from: "if lease.attempt == 0 or",
+    to: "if true or",
+    caughtIn: "undone-grant-outlives-every-gateway",
+  },
+  "doubt-skips-admission": {
+    file: lua("acquiring"),
+    from: "local refusal = not",
+    to: "local refusal = replaced > 0 and not",
+    caughtIn: "unreported-permit-comes-back-late",
+  },
+
+  // Mirrors.
+  "no-log": {
+    file: lua("leases"),
+    from: 'require("log").put(row)',
+    to: 'if records.is_reserved(lock.name) then require("log").put(row) end',
+    caughtIn: "majority-confirms-then-gateway-dies",
+  },
+  "no-scan": {
+    file: locks("merge"),
+    from: 'cursor: "0"',
+    to: 'cursor: ""',
+    caughtIn: "flush-after-a-deploy",
+  },
+  "no-note-of-a-grant": {
+    file: locks("attempt"),
+    from: "mirror.note({",
+    to: "void ({",
+    caughtIn: "late-gateway",
+  },
+  "no-note-of-a-renewal": {
+    file: locks("table"),
+    from: "this.mirror.note(result.lease)",
+    to: "true",
+    caughtIn: "renewal-known-to-a-late-gateway",
+  },
+  "no-note-of-an-end": {
+    file: locks("mirror"),
+    from: "this.ends.push(lease)",
+    to: "void 0",
+    caughtIn: "snapshot-of-a-brief-lease",
+  },
+  "ends-are-dropped-early": {
+    file: locks("mirror"),
+    from: "i >= endsBefore ||",
+    to: "",
+    caughtIn: "release-overtakes-a-tick",
+  },
+  "swap-is-published-late": {
+    file: lua("acquiring"),
+    from: "leases.add_published(lock, lease)",
+    to: "lease.since = now storage.add(lock, lease)",
+    caughtIn: "swap-whose-gateway-dies",
+  },
+  "no-shift-of-clocks": {
+    file: locks("mirror"),
+    from: "shift(ms) {",
+    to: "shift(ms) { return;",
+    caughtIn: "new-primary-whose-clock-is-ahead",
+  },
+
+  // What has ended.
+  "no-erasing": {
+    file: locks("merge"),
+    from: "this.toErase.push(lease)",
+    to: "void 0",
+    caughtIn: "release-then-snapshot",
+  },
+  "no-covering": {
+    file: locks("merge"),
+    from: "covered: mirror.covered",
+    to: "covered: []",
+    caughtIn: "paused-gateway-replays-a-released-lease",
+  },
+  "surviving-copy-covers-nothing": {
+    file: lua("epoch"),
+    from: "old.first, old.counter",
+    to: "",
+    caughtIn: "only-redis-knows-of-a-release",
+  },
+  "no-tombstone-for-an-end": {
+    file: lua("tombstones"),
+    from: "if not covered.has(fence) then",
+    to: "if false then",
+    caughtIn: "brief-lease-of-a-late-gateway-is-released",
+  },
+  "no-tombstone-for-a-release": {
+    file: lua("tombstones"),
+    from: "if not needless then",
+    to: "if false then",
+    caughtIn: "release-finds-nothing-yet",
+  },
+  "release-leaves-an-old-copy": {
+    file: lua("holding"),
+    from: "if entry and entry.state ~= COOLDOWN then",
+    to: "if live or entry and entry.state == QUEUED then",
+    caughtIn: "release-finds-an-old-deadline",
+  },
+  "swap-drops-a-cooldown": {
+    file: lua("merging"),
+    from: "copy.replaced > 0",
+    to: "false",
+    caughtIn: "cooldown-finds-the-lease-before-a-swap",
+  },
+  "revocation-is-not-spread": {
+    file: locks("roster"),
+    from: "spread(written) {",
+    to: "spread(written) { return;",
+    caughtIn: "revoker-is-late",
+  },
+  "renewals-wait-for-nobody": {
+    file: lua("window"),
+    from: "trusted and ",
+    to: "",
+    caughtIn: "renewal-right-after-a-lost-release",
+  },
+  "ended-lease-is-renewed": {
+    file: locks("table"),
+    from: 'result.status !== "held"',
+    to: "true",
+    caughtIn: "renewal-during-a-slow-merge",
+  },
+
+  // The roster and the window.
+  "no-wait-for-stragglers": {
+    file: lua("window"),
+    from: "or call.tick.wait",
+    to: "or 0",
+    caughtIn: "late-gateway",
+  },
+  "no-wait-for-a-merge": {
+    file: lua("window"),
+    from: "gateway.present and",
+    to: "false and",
+    caughtIn: "slow-merge-after-a-promotion",
+  },
+  "promotion-waits": {
+    file: lua("window"),
+    from: "state.promoted and 0 or ",
+    to: "",
+    caughtIn: "gateway-dies-with-the-primary",
+  },
+  "waits-do-not-add-up": {
+    file: locks("roster"),
+    from: "&& spent ?",
+    to: "&& false ?",
+    caughtIn: "flushes-outpace-the-wait",
+  },
+  "unmerged-gateway-closes": {
+    file: lua("window"),
+    from: "if call.stage >= call.MERGED and",
+    to: "if",
+    caughtIn: "nothing-is-confirmed-for-long",
+  },
+  "stall-restarts-a-window": {
+    file: lua("window"),
+    from: "state.resumed_at = call.now",
+    to: "state.open_for = 0",
+    caughtIn: "stalls-in-a-window",
+  },
+  "stall-counts-as-window": {
+    file: lua("window"),
+    from: "stalled and limits.tick_ms or gap",
+    to: "gap",
+    caughtIn: "stall-before-the-old-gateway-comes",
+  },
+  "no-wait-on-joining": {
+    file: locks("roster"),
+    from: "haveRead(peers, entry)",
+    to: "true",
+    caughtIn: "gateway-joins-and-is-cut-off",
+  },
+  "no-hand-over": {
+    file: locks("roster"),
+    from: "haveRead(peers, standing.written)",
+    to: "true",
+    caughtIn: "flush-during-a-drain",
+  },
+  "no-sign-off": {
+    file: lua("roster"),
+    from: "if lease then rules.finish(lock, lease) end",
+    to: "",
+    caughtIn: "flush-after-a-deploy",
+  },
+
+  // Confirming.
+  "no-check-of-the-role": {
+    file: lua("main"),
+    from: '"role:master"',
+    to: '"role:"',
+    caughtIn: "writable-replica",
+  },
+  "one-shard-is-a-majority": {
+    file: redis("confirmer"),
+    from: "electorate.onlyVoterIsPrimary",
+    to: "false",
+    caughtIn: "one-shard-takeover",
+  },
+  "calls-are-not-confirmed": {
+    file: redis("partition"),
+    from: "const by = binds ?",
+    to: "const by = false ?",
+    caughtIn: "release-at-a-deposed-primary-then-death",
+  },
+  "ticks-are-not-confirmed": {
+    file: redis("partition"),
+    from: "(isNews || ops.length > 0)",
+    to: "false",
+    caughtIn: "deposed-primary-expires-a-renewed-lease",
+  },
+  "releases-are-not-confirmed": {
+    file: redis("confirmer"),
+    from: "return !this.electorate;",
+    to: "return true;",
+    caughtIn: "release-at-a-deposed-primary-then-death",
   },
 };
 

@@ -4,7 +4,7 @@ import { Command, Option } from "commander";
 import { wholeNumber } from "../cli/options.js";
 import { mutants } from "./mutants.js";
 import { type Check, checks } from "./oracle/verdict.js";
-import { scripted } from "./scripted.js";
+import { scripted } from "./scripted/index.js";
 
 export interface Options {
   seed: number;

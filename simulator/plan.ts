@@ -42,8 +42,18 @@ export type GatewayFault = { slot: number } & (
   | { do: "pause"; ms: number }
   | { do: "break"; connection?: number }
   | { do: "slow"; ms: number; latencyMs: number }
-  /** Messages wait until the cut ends. With `late`, requests arrive even if their connection has closed. */
-  | { do: "cut"; ms: number; only?: "requests" | "replies"; connection?: number; late?: boolean }
+  /**
+   * Messages wait until the cut ends. With `late`, requests arrive even if their connection has closed.
+   * With `node`, only that Redis node is out of reach.
+   */
+  | {
+      do: "cut";
+      ms: number;
+      only?: "requests" | "replies";
+      connection?: number;
+      node?: number;
+      late?: boolean;
+    }
 );
 
 export interface Failover {
@@ -57,6 +67,8 @@ export interface Failover {
   learnMs: number[];
   /** From the promotion until the old primary is a replica, at the least. */
   rejoinMs: number;
+  /** The new primary's clock, against the old one's. */
+  clockAheadMs?: number;
 }
 
 export type RedisFault =

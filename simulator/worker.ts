@@ -3,7 +3,7 @@ import { register } from "node:module";
 import { generate } from "./generate.js";
 import { mutants, mutate } from "./mutants.js";
 import type { Plan } from "./plan.js";
-import { scripted } from "./scripted.js";
+import { scripted } from "./scripted/index.js";
 import { shrink } from "./shrink.js";
 import { databasesOfWorld } from "./world/deployment.js";
 import { Engine } from "./world/engine.js";

@@ -201,7 +201,8 @@ class LockOracle {
   }
 
   /** A higher fencing token that conflicts with a lease proves that the lease has ended. */
-  private checkNotOvertaken(lease: Lease, { sentAt }: Exchange): void {
+  private checkNotOvertaken(lease: Lease, exchange: Exchange): void {
+    const { sentAt } = exchange;
     const later = this.leases.find(
       ({ client, fencingToken, grant }) =>
         client !== lease.client &&
@@ -210,10 +211,12 @@ class LockOracle {
         !fitTogether([lease.limit, limitOf(grant.step)]),
     );
     if (!later) return;
+    // No limit covers a fencing token that is handed out for the first time, and is too low.
+    const reported = lease.client.exchanges.some((one) => one !== exchange && one.answer === "OK");
     this.fail(
       "fencing-order",
       `${named(lease)} is confirmed after the grant to ${named(later)}`,
-      whyForgotten(this.history, later.grant),
+      reported ? whyForgotten(this.history, later.grant) : undefined,
     );
   }
 

@@ -88,7 +88,7 @@ export class Commands {
     }
     const result = engine.run(script, args, {
       database: server.database,
-      microseconds: startMicroseconds + Math.floor(scheduler.now() * 1000),
+      microseconds: startMicroseconds + Math.floor((scheduler.now() + server.clockAheadMs) * 1000),
       replication: this.replication(server),
       scanPage: plan.scanPage,
     });
@@ -136,8 +136,10 @@ export class Commands {
   private clusterNodes(asked: Server): string {
     const { nodes, voters } = this.deployment;
     const line = (server: Server, slots: string): string => {
-      const flags = `${server === asked ? "myself," : ""}${slots ? "master" : "slave"}`;
-      const primary = slots ? "-" : asked.names.address;
+      // To a node that knows of a takeover, the deposed primary is one without slots.
+      const leads = slots || ((server as Node).role === "master" && asked.names === this.deployment.primary);
+      const flags = `${server === asked ? "myself," : ""}${leads ? "master" : "slave"}`;
+      const primary = leads ? "-" : asked.names.address;
       return `${server.address} ${server.address}@16379 ${flags} ${primary} 0 0 1 connected ${slots}`.trim();
     };
     return [

@@ -37,6 +37,7 @@ export class Server {
 export class Node extends Server {
   role: "master" | "slave" = "slave";
   replicationId = "";
+  clockAheadMs = 0;
   /** How many script calls have written to it. */
   offset = 0;
   /** A replica's database is filled only when it falls behind or is promoted. */
@@ -209,7 +210,7 @@ export class Deployment {
     return true;
   }
 
-  private failOver({ replica, old: fate, afterMs, learnMs, rejoinMs }: Failover): boolean {
+  private failOver({ replica, old: fate, afterMs, learnMs, rejoinMs, clockAheadMs = 0 }: Failover): boolean {
     const { engine, history, scheduler, plan } = this.context;
     const [old, heir] = [this.primary, this.replica(replica)];
     if (!heir) return false;
@@ -236,10 +237,12 @@ export class Deployment {
       );
       history.loss({
         keptUpTo: heir.behind?.since ?? (fate === "lingers" ? now : Infinity),
-        until: now + majorityMs,
+        // With no majority to ask, the old primary can confirm nothing once its replica has left.
+        until: plan.topology === "one-shard-cluster" ? now : now + majorityMs,
         elected: !plain,
       });
       if (!heir.behind) engine.copy(old.database, heir.database);
+      heir.clockAheadMs = old.clockAheadMs + clockAheadMs;
       this.lead(heir);
       // It was on the old primary's disk.
       this.savedAt = undefined;

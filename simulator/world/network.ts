@@ -48,6 +48,7 @@ export class Network {
     const passage = { at: now, stoppable: false };
     for (const { fault, until, connection: only = connection } of this.cuts) {
       if (until <= now || only !== connection || (fault.only ?? direction) !== direction) continue;
+      if (fault.node !== undefined && connection.server !== this.deployment.nodes[fault.node]) continue;
       passage.at = Math.max(passage.at, until);
       passage.stoppable ||= !fault.late;
     }

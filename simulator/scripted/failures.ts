@@ -1,70 +1,20 @@
-// Schedules written by hand: each broke Fenceline, or a draft of its design. The oracle is the same.
-import type { CallStep, Failover, Plan, Request, Step } from "./plan.js";
+// Each of these broke Fenceline, or a draft of its design.
+import type { Plan, Step } from "../plan.js";
+import {
+  call,
+  deploy,
+  failover,
+  hold,
+  lag,
+  permit,
+  plan,
+  release,
+  renew,
+  rivals,
+  tenMinutes,
+} from "./steps.js";
 
-const tenMinutes = 600_000;
-const hold = { do: "acquire", ttlMs: tenMinutes } as const;
-const permit = { ...hold, limit: 2 } as const;
-const renew = { do: "renew" } as const;
-const release = { do: "release" } as const;
-
-function call(
-  at: number,
-  client: string,
-  slot: number,
-  request: Request,
-  more: Partial<CallStep> = {},
-): Step {
-  return { at, client, lock: "a", via: [slot], ...more, ...request };
-}
-
-/** Try-once rivals, one each second. Each that gets the lock gives it back. */
-function rivals(from: number, to: number, slot: number): Step[] {
-  return Array.from({ length: (to - from) / 1_000 + 1 }, (_, i) => [
-    call(from + i * 1_000, `rival${i}`, slot, { do: "acquire", ttlMs: 5_000 }),
-    call(0, `rival${i}`, slot, release, { afterMs: 50 }),
-  ]).flat();
-}
-
-/** Replaces the gateways in slots 0 and 1, one after the other. It takes 3 s. */
-function deploy(at: number): Step[] {
-  return [0, 1].flatMap((slot): Step[] => [
-    { at: at + slot * 1_500, do: "start", slot },
-    { at: at + slot * 1_500 + 500, do: "drain", slot },
-  ]);
-}
-
-function failover(at: number, more: Partial<Failover> = {}): Step {
-  return {
-    at,
-    do: "failover",
-    replica: 0,
-    old: "dies",
-    afterMs: 100,
-    learnMs: [0],
-    rejoinMs: 1_000,
-    ...more,
-  };
-}
-
-const lag = (at: number): Step => ({ at, do: "lag", replica: 0, ms: 5_000 });
-
-function plan(steps: Step[], setting: Partial<Plan> = {}): Plan {
-  const endsAt = Math.max(...steps.map(({ at }) => at)) + 1_000;
-  const redis = { topology: "plain", replicas: 1, minReplicas: 0, writableReplicas: false } as const;
-  return {
-    seed: "scripted",
-    ...redis,
-    gateways: 2,
-    maxRecoveryWaitMs: 30_000,
-    latencyMs: 1,
-    scanPage: 4,
-    endsAt,
-    ...setting,
-    steps,
-  };
-}
-
-export const scripted: Record<string, Plan> = {
+export const failures: Record<string, Plan> = {
   "flush-after-a-deploy": plan([
     call(3_000, "A", 0, hold),
     ...deploy(4_000),
@@ -117,7 +67,7 @@ export const scripted: Record<string, Plan> = {
   "one-shard-takeover": plan(
     [
       failover(3_000, { old: "lingers", rejoinMs: 6_000 }),
-      { at: 3_200, do: "cut", slot: 1, ms: 1_000 },
+      { at: 3_200, do: "cut", slot: 1, node: 0, ms: 5_500 },
       { at: 3_300, do: "start", slot: 2 },
       ...[0, 1, 2].map((slot) => call(7_500 + slot * 10, `A${slot}`, slot, hold)),
       call(12_000, "B", 0, hold),

@@ -1,0 +1,6 @@
+// Schedules written by hand. The oracle is the same as for a seed's.
+import type { Plan } from "../plan.js";
+import { failures } from "./failures.js";
+import { safeguards } from "./safeguards.js";
+
+export const scripted: Record<string, Plan> = { ...failures, ...safeguards };
