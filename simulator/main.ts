@@ -54,7 +54,7 @@ async function simulate(mutant: string | undefined): Promise<boolean> {
   const failed = (): ScheduleId[] => [...failures.values()].flat();
   const progress = setInterval(
     () =>
-      console.log(
+      console.error(
         `${figure(ran)} schedules, ${failed().length} failed ${failed().slice(0, 20).join(" ")}`.trim(),
       ),
     30_000,
