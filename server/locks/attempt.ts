@@ -66,7 +66,7 @@ export class Attempt {
     const { home, request, call } = this;
     home.attempts.set(this.id, this);
     try {
-      if (home.heldBack.any) await this.holdBack();
+      if (home.heldBack.any) await this.tryLater();
       for (let news: News = "look"; ; ) {
         const result: Result = news === "look" ? await this.ask() : news;
         this.wrote = true;
@@ -180,13 +180,9 @@ export class Attempt {
       this.state = { is: "asking" };
       return this.sleep();
     }
-    await this.holdBack();
+    // However short the wait, it still gets one try afterwards, and is never told "taken" without.
+    await this.home.heldBack.wait(call, "settled", place ? this.waitEndsAt() : undefined);
     return "look";
-  }
-
-  /** However short the wait, it still gets one try afterwards, and is never told "taken" without. */
-  private holdBack(): Promise<void> {
-    return this.home.heldBack.wait(this.call, "settled", this.place ? this.waitEndsAt() : undefined);
   }
 
   private accept({ fencingToken, stamp }: Granted): Grant {

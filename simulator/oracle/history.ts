@@ -129,8 +129,11 @@ export class History {
     until?: number;
     elected?: boolean;
   }): void {
+    // A replica from before the last window closed can't know whom that window waited for.
+    const isOld = keptUpTo <= this.recoveringUntil;
     this.losses.push({ at: this.now, keptUpTo, until, elected, noticedAt: Infinity });
-    this.waitsForStragglers = !elected || (this.waitsForStragglers && this.now <= this.recoveringUntil);
+    this.waitsForStragglers =
+      !elected || isOld || (this.waitsForStragglers && this.now <= this.recoveringUntil);
     this.recoveringUntil = Math.max(this.recoveringUntil, this.now);
     this.unsettle(0);
   }
