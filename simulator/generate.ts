@@ -282,6 +282,9 @@ class Generator extends Random {
     return [
       (slot) => [[0, { do: "pause", slot, ms: this.duration() }]],
       (slot) => [[0, { do: "break", slot, ...connection() }]],
+      (slot) => [[0, { do: "repeat", slot, ms: this.upTo(2_000, 30), afterMs: this.upTo(1_500) }]],
+      (slot) => [[0, { do: "cut", slot, ms: this.duration(), node: this.between(0, this.plan.replicas) }]],
+      (slot) => [[0, { do: "cut", slot, ms: this.upTo(600, 30), only: "replies", connection: 1 }]],
       (slot) => [[0, { do: "slow", slot, ms: this.duration(), latencyMs: this.upTo(600, 20) }]],
       (slot) => [[0, { do: "cut", slot, ms: this.duration(), ...connection() }]],
       (slot) => [

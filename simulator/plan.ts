@@ -42,6 +42,8 @@ export type GatewayFault = { slot: number } & (
   | { do: "pause"; ms: number }
   | { do: "break"; connection?: number }
   | { do: "slow"; ms: number; latencyMs: number }
+  /** Redis runs each script call a second time, and nobody reads that reply. */
+  | { do: "repeat"; ms: number; afterMs: number }
   /**
    * Messages wait until the cut ends. With `late`, requests arrive even if their connection has closed.
    * With `node`, only that Redis node is out of reach.

@@ -7,5 +7,5 @@ for server in redis-server valkey-server; do
   [[ -x "$prefix/bin/$server" ]] || micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "$server"
   "$prefix/bin/$server" --version
   FENCELINE_TEST_REDIS_SERVER="$prefix/bin/$server" npx vitest run --project main \
-    test/redis/{access,cluster,epochs,format,memory,replicas,state-machine}.test.ts
+    test/redis/{access,cluster,epochs,format,memory,merging,replicas,state-machine}.test.ts
 done

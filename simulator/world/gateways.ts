@@ -126,6 +126,10 @@ export class Gateway {
         network.slowDown(fault.ms, fault.latencyMs);
         history.trouble(life, fault.ms + 2 * fault.latencyMs, noticeMs.cut);
         break;
+      case "repeat":
+        network.repeats = { until: scheduler.now() + fault.ms, afterMs: fault.afterMs };
+        history.trouble(life, fault.ms + fault.afterMs, noticeMs.prompt);
+        break;
       case "cut":
         network.cut(fault);
         history.trouble(life, fault.ms, noticeMs.cut);

@@ -15,6 +15,7 @@ type Cut = Extract<GatewayFault, { do: "cut" }>;
 export class Network {
   readonly connections = new Set<SimulatedConnection>();
   private cuts: { fault: Cut; until: number; connection: SimulatedConnection | undefined }[] = [];
+  repeats = { until: 0, afterMs: 0 };
   private slow = { until: 0, latencyMs: 0 };
 
   constructor(
@@ -180,7 +181,7 @@ class SimulatedConnection implements Connection, Session, Socket {
 
   /** The server takes this connection's next request, if it can. */
   private read(): unknown {
-    const { commands, context, life, loop } = this.network;
+    const { commands, context, life, loop, repeats } = this.network;
     const { scheduler } = context;
     if (this.blocked || this.severed || this.server.state !== "up") return;
     // After a stall, Redis reads its connections in any order.
@@ -200,6 +201,14 @@ class SimulatedConnection implements Connection, Session, Socket {
     if (command.startsWith("EVAL") && (this.server as Node).role === "slave" && !this.metReplica) {
       this.metReplica = true;
       context.history.trouble(life, 0, noticeMs.prompt);
+    }
+    if (command === "EVALSHA" && scheduler.now() < repeats.until) {
+      const { server, channels } = this;
+      const again = (): unknown => commands.run({ server, channels, written: 0 }, command, args);
+      scheduler.after(
+        repeats.afterMs,
+        () => server.state === "up" && scheduler.now() >= server.stalledUntil && again(),
+      );
     }
     const reply = commands.run(this, command, args);
     if (reply instanceof Promise) return reply.then((value) => this.reply(request, value));
