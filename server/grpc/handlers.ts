@@ -5,11 +5,11 @@ import type { LockInfo as WireLockInfo } from "../../proto/generated/fenceline/v
 import type { Operation__Output } from "../../proto/generated/fenceline/v1/Operation.js";
 import { type LockInfo, type LockService, Refusal } from "../locks/types.js";
 import type { OpenCall } from "./call.js";
+import { ConcurrencyLimit } from "./concurrency-limit.js";
 import { inspectsAtOnce, listsAtOnce, unreadBytesRefusingReads } from "./limits.js";
 import { encodePageToken } from "./page-token.js";
 import * as requests from "./requests.js";
 import { cancelled, draining } from "./status.js";
-import { Turnstile } from "./turnstile.js";
 
 export type Method = NonNullable<Answer["response"]>;
 export type Request<M extends Method> = NonNullable<Operation__Output[M]>;
@@ -19,8 +19,8 @@ export type Response<M extends Method> = NonNullable<Answer[M]>;
 export type Handlers = { [M in Method]: (request: Request<M>, call: OpenCall) => Promise<Response<M>> };
 
 export function createHandlers(locks: LockService, log: Logger): Handlers {
-  const inspects = new Turnstile(inspectsAtOnce);
-  const lists = new Turnstile(listsAtOnce);
+  const inspects = new ConcurrencyLimit(inspectsAtOnce);
+  const lists = new ConcurrencyLimit(listsAtOnce);
 
   return {
     acquire: (wire, call) =>

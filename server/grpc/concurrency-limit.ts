@@ -1,10 +1,10 @@
 /** Runs a few tasks at a time, and the rest in their order of arrival. */
-export class Turnstile {
+export class ConcurrencyLimit {
   private readonly queue: (() => void)[] = [];
 
   constructor(private free: number) {}
 
-  /** Where there is room, the task starts before this returns. */
+  /** If there is room, the task starts before this returns. */
   async run<T>(task: () => Promise<T>): Promise<T> {
     if (this.free > 0) this.free--;
     else await new Promise<void>((resolve) => this.queue.push(resolve));
