@@ -19,7 +19,7 @@ export interface Attempt {
   gateway?: number;
   /** When it was seen to have a place in the queue. */
   queuedAt?: number;
-  /** The plain client's alone: when its call first failed with an unknown outcome, and was sent again. */
+  /** The plain client's alone: when its call last failed with an unknown outcome, and was sent again. */
   interruptedAt?: number;
   grantedAt?: number;
   fencingToken?: number;

@@ -83,7 +83,7 @@ export function plainLocker(addresses: readonly string[]): Locker {
       };
       attempt.gateway = gateway;
       const grant = await persist(gateway, ask, waitMs, () => {
-        attempt.interruptedAt ??= now();
+        attempt.interruptedAt = now();
       }).catch(async (error) => {
         if (attempt.interruptedAt !== undefined) {
           await release({});

@@ -100,6 +100,22 @@ describe.concurrent("a released lease stays released", () => {
   });
 });
 
+// Alone, since it must finish within the 3 s that the place lasts.
+test("a place that comes back with an old snapshot, after its waiter has gone, becomes no lease", async () => {
+  const redis = await RedisServer.start();
+  const door = await open(redis.url);
+  const holder = await door.take("report", tenMinutes);
+  const { grant } = await door.join("report", tenMinutes);
+  await redis.call("SAVE");
+  grant.cancel();
+  await door.waitersAre("report", 0);
+  await redis.restart();
+
+  await door.take("other");
+  await door.release("report", holder);
+  expect(await codeOf(door.take("report", { waitMs: 6_000 }))).toBe("OK");
+});
+
 describe.concurrent("a recovery window closes", () => {
   test.each([
     ["Redis", (redis) => redis.process],
