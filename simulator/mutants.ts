@@ -67,6 +67,12 @@ export const mutants: Record<string, Mutant> = {
     to: "copy.attempt = 0 local stored = storage.entry(lock, copy.token)",
     caughtIn: "unreported-grant-is-restored-then-undone",
   },
+  "old-place-is-granted": {
+    file: lua("rules"),
+    from: "and head.replaced == epoch.first()",
+    to: "",
+    caughtIn: "place-of-an-ended-wait-comes-back",
+  },
   "no-new-fencing-token": {
     file: lua("acquiring"),
     from: "if lease.attempt == 0 or",
@@ -157,14 +163,14 @@ export const mutants: Record<string, Mutant> = {
   },
   "no-tombstone-for-a-release": {
     file: lua("tombstones"),
-    from: "if not needless then",
-    to: "if false then",
+    from: "return not needless and",
+    to: "return false and",
     caughtIn: "release-finds-nothing-yet",
   },
   "release-leaves-an-old-copy": {
     file: lua("holding"),
-    from: "if entry and entry.state ~= COOLDOWN then",
-    to: "if live or entry and entry.state == QUEUED then",
+    from: "if removes then",
+    to: "if live then",
     caughtIn: "release-finds-an-old-deadline",
   },
   "swap-drops-a-cooldown": {

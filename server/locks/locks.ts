@@ -141,6 +141,7 @@ export class Locks implements LockService {
     let outcome = releases.error;
     try {
       const result = await this.tableOf(request.name).run("release", request, call);
+      if (result.status === "unsure") throw refusalFor("unsure");
       const released = result.status === "released" || result.status === "cooled";
       if (released) {
         const heldMs = "heldMs" in result ? result.heldMs : result.stamp.redisNow - result.lease.grantedAt;

@@ -18,6 +18,10 @@ const byStatus = {
     "UNAVAILABLE",
     "this lease_token's lease came back from an old copy of Redis, and other holders are in its way",
   ],
+  unsure: [
+    "UNAVAILABLE",
+    "the lease_token holds nothing now, but only a missing gateway knows whether it did; send the request again",
+  ],
   gone: ["CANCELLED", "a Release with the same lease_token ended this wait"],
   displaced: ["UNAVAILABLE", "another Acquire with the same lease_token took over this wait"],
 } as const;

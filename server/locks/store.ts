@@ -84,7 +84,8 @@ export interface Operations {
   renew: { in: { name: string; leaseToken: string; ttlMs: number }; out: Confirmed<"held"> | Plain<"lost"> };
   release: {
     in: { name: string; leaseToken: string; cooldownMs: number; fencingToken: number };
-    out: Released | Confirmed<"cooled" | "cooling"> | Plain<"absent">;
+    /** "unsure": it has ended any lease that a late gateway may bring, and can't say if there is one. */
+    out: Released | Confirmed<"cooled" | "cooling"> | Plain<"absent" | "unsure">;
   };
   revoke: {
     in: { name: string; fencingToken: number; immediate: boolean };

@@ -49,7 +49,7 @@ const timely = new Set(["granted", "held", "lost"]);
 /** The results and events that say what became of a lease. A deposed primary's word on that is worthless. */
 const binding = new Set([
   ...timely,
-  ...["released", "cooled", "cooling", "revoked", "undone", "absent", "published", "ended"],
+  ...["released", "cooled", "cooling", "revoked", "undone", "absent", "unsure", "published", "ended"],
 ]);
 
 const notConfirmed =

@@ -248,8 +248,6 @@ class LockOracle {
     const promised = Math.max(...lease.promises.map(({ until }) => until));
     if (promised <= endedAt || lease.threatened === "revoke now") return;
     if (!reply?.released) {
-      // In a window, a release may come before the replay of its lease.
-      if (!this.history.settled(sentAt, endedAt)) return;
       this.fail(
         "lost-lease",
         `${named(lease)} had a valid lease, but its release found none`,

@@ -78,14 +78,14 @@ export const safeguards: Record<string, Plan> = {
   "release-finds-nothing-yet": plan([
     call(3_000, "A", 0, hold, last),
     ...lostWithLateGateway(flush, 6_000),
-    call(6_000, "A", 1, release, { expect: "OK" }),
+    call(6_000, "A", 1, release, { via: [1, 1], expect: "OK" }),
     granted(11_000, 1),
   ]),
   "release-finds-an-old-deadline": plan([
     call(3_000, "A", 0, { do: "acquire", ttlMs: 2_000 }),
     call(3_500, "A", 0, { do: "renew", ttlMs: tenMinutes }, last),
     ...lostWithLateGateway(flush, 6_000),
-    call(7_000, "A", 1, release, { expect: "OK" }),
+    call(7_000, "A", 1, release, { via: [1, 1], expect: "OK" }),
     granted(11_000, 1),
   ]),
   "release-finds-an-old-place": plan([
@@ -94,7 +94,7 @@ export const safeguards: Record<string, Plan> = {
     { at: 3_400, do: "save" },
     call(3_520, "B", 0, release),
     ...lostWithLateGateway(goBack, 5_000),
-    call(5_000, "A", 1, release, { expect: "OK" }),
+    call(5_000, "A", 1, release, { via: [1, 1], expect: "OK" }),
     granted(11_000, 1),
   ]),
   "cooldown-finds-the-lease-before-a-swap": plan([
@@ -245,6 +245,17 @@ export const safeguards: Record<string, Plan> = {
     { at: 4_500, ...flush },
     granted(9_000, 1),
   ]),
+  "place-of-an-ended-wait-comes-back": plan(
+    [
+      call(3_000, "A", 0, hold),
+      call(3_100, "B", 0, { ...hold, waitMs: 200 }),
+      { at: 3_200, do: "save" },
+      { at: 3_400, ...goBack },
+      call(5_900, "A", 0, release),
+      granted(9_000, 0),
+    ],
+    { gateways: 1 },
+  ),
   "undone-grant-outlives-every-gateway": plan(
     [
       ...unheardGrant(hold, 0),

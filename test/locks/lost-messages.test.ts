@@ -4,16 +4,16 @@ import { until } from "../../testbed/processes.js";
 import { TcpProxy } from "../../testbed/proxy.js";
 import { RedisServer } from "../../testbed/redis.js";
 import { codeOf, newLeaseToken } from "../support/calls.js";
-import { Door } from "../support/door.js";
+import { GatewayClient } from "../support/gateway-client.js";
 
 let proxy: TcpProxy;
 /** Reaches Redis through the proxy. */
-let shaky: Door;
-let sound: Door;
+let shaky: GatewayClient;
+let sound: GatewayClient;
 beforeAll(async () => {
   const redis = await RedisServer.start();
   proxy = await TcpProxy.start(redis.port);
-  [shaky, sound] = await Promise.all([Door.open(proxy.url), Door.open(redis.url)]);
+  [shaky, sound] = await Promise.all([GatewayClient.open(proxy.url), GatewayClient.open(redis.url)]);
   await Promise.all([shaky.gateway.granting(), sound.gateway.granting()]);
 });
 afterEach(async () => {
@@ -37,7 +37,7 @@ async function grantOnItsWay(name) {
 }
 
 /** Resolves once the gateway has read all that was sent to it before: it answers this without Redis. */
-const heardBy = (door) => codeOf(door.acquire(""));
+const heardBy = (client) => codeOf(client.acquire(""));
 
 test("a call cancelled while its grant is on the way frees the lock", async () => {
   const { call } = await grantOnItsWay("cancelled");

@@ -2,27 +2,27 @@ import { beforeAll, expect, test } from "vitest";
 import * as limits from "../../server/limits.js";
 import { RedisServer } from "../../testbed/redis.js";
 import { codeOf } from "../support/calls.js";
-import { Door } from "../support/door.js";
+import { GatewayClient } from "../support/gateway-client.js";
 
-let door: Door;
+let client: GatewayClient;
 beforeAll(async () => {
-  door = await Door.open((await RedisServer.start()).url);
+  client = await GatewayClient.open((await RedisServer.start()).url);
 });
 
 test("every outcome is counted under the name's group", async () => {
-  const metric = (name, outcome?) => door.metric(name, { group: "sale", ...(outcome && { outcome }) });
-  const first = await door.acquire("sale:1");
-  await codeOf(door.acquire("sale:1"));
-  const [quitter, stayer] = [await door.join("sale:1"), await door.join("sale:1")];
+  const metric = (name, outcome?) => client.metric(name, { group: "sale", ...(outcome && { outcome }) });
+  const first = await client.acquire("sale:1");
+  await codeOf(client.acquire("sale:1"));
+  const [quitter, stayer] = [await client.join("sale:1"), await client.join("sale:1")];
   expect(await metric("waiters")).toBe(2);
   quitter.grant.cancel();
-  await door.waitersAre("sale:1", 1);
-  await door.renew("sale:1", first);
-  await door.release("sale:1", first);
-  await door.release("sale:1", first);
-  await codeOf(door.renew("sale:1", first));
+  await client.waitersAre("sale:1", 1);
+  await client.renew("sale:1", first);
+  await client.release("sale:1", first);
+  await client.release("sale:1", first);
+  await codeOf(client.renew("sale:1", first));
   const { fencingToken, waitedMs } = await stayer.grant;
-  await door.calls.forceRelease({ name: "sale:1", fencingToken });
+  await client.calls.forceRelease({ name: "sale:1", fencingToken });
 
   const expected = [
     ["acquires_total", "granted", 2],
@@ -43,22 +43,22 @@ test("every outcome is counted under the name's group", async () => {
     expected.map(async ([name, outcome]) => [name, outcome, await metric(name, outcome)]),
   );
   expect(seen).toEqual(expected);
-  const within = (le) => door.metric("wait_seconds_bucket", { group: "sale", le });
+  const within = (le) => client.metric("wait_seconds_bucket", { group: "sale", le });
   expect(await within("0.0005")).toBeLessThan(2);
   expect([await within("60"), await within("+Inf")]).toEqual([2, 2]);
   expect(await metric("wait_seconds_sum")).toBeGreaterThanOrEqual(waitedMs / 1000);
 });
 
 test("a whole name is never a label, a group stays text, and groups are capped", async () => {
-  await door.acquire("customer-4711");
-  await door.acquire('quo"te\n:1');
+  await client.acquire("customer-4711");
+  await client.acquire('quo"te\n:1');
   await Promise.all(
-    Array.from({ length: 2 * limits.maxMetricGroups }, (_, i) => door.acquire(`group${i}:1`)),
+    Array.from({ length: 2 * limits.maxMetricGroups }, (_, i) => client.acquire(`group${i}:1`)),
   );
-  const text = await (await door.gateway.http("/metrics")).text();
+  const text = await (await client.gateway.http("/metrics")).text();
   expect(text).not.toContain("customer-4711");
   expect(text).toContain('fenceline_waiters{group="quo\\"te\\n"} 0');
   expect(text.match(/^fenceline_waiters\{/gm)).toHaveLength(limits.maxMetricGroups + 2);
-  expect(await door.metric("acquires_total", { group: "(none)" })).toBe(1);
-  expect(await door.metric("acquires_total", { group: "(other)" })).toBe(limits.maxMetricGroups + 2);
+  expect(await client.metric("acquires_total", { group: "(none)" })).toBe(1);
+  expect(await client.metric("acquires_total", { group: "(other)" })).toBe(limits.maxMetricGroups + 2);
 });

@@ -5,7 +5,7 @@ import { until } from "../../testbed/processes.js";
 import { TcpProxy } from "../../testbed/proxy.js";
 import { RedisServer } from "../../testbed/redis.js";
 import { codeOf, newLeaseToken } from "../support/calls.js";
-import { Door } from "../support/door.js";
+import { GatewayClient } from "../support/gateway-client.js";
 
 const impatient = ["--max-recovery-wait", "0"];
 
@@ -13,7 +13,10 @@ const impatient = ["--max-recovery-wait", "0"];
 async function world(args = []) {
   const redis = await RedisServer.start();
   const proxy = await TcpProxy.start(redis.port);
-  const [a, b] = await Promise.all([Door.open(redis.url, { args }), Door.open(proxy.url, { args })]);
+  const [a, b] = await Promise.all([
+    GatewayClient.open(redis.url, { args }),
+    GatewayClient.open(proxy.url, { args }),
+  ]);
   await Promise.all([a.gateway.granting(), b.gateway.granting()]);
   const recovering = () => until(async () => (await a.metric("recovering")) === 1, "the window to open");
   return { redis, proxy, a, b, recovering };
@@ -117,7 +120,7 @@ describe.concurrent("when Redis forgets", () => {
     const early = b.persist(() => b.acquire("thaw", { leaseToken }));
     await until(() => redis.call("HEXISTS", "fenceline:{0}:locks", "thaw"), "the grant");
     await redis.call("FLUSHALL");
-    const rival = await (await Door.open(redis.url)).take("thaw");
+    const rival = await (await GatewayClient.open(redis.url)).take("thaw");
     b.gateway.process.thaw();
     expect(await codeOf(early)).toBe("ABORTED");
     await b.expectHeldBy("thaw", rival);
@@ -167,7 +170,7 @@ describe.concurrent("when Redis forgets", () => {
     const lost = await b.acquire("cut-off");
     proxy.refuse();
     await redis.call("FLUSHALL");
-    const next = await (await Door.open(redis.url)).take("cut-off");
+    const next = await (await GatewayClient.open(redis.url)).take("cut-off");
     expect(next.fencingToken).toBeGreaterThan(lost.fencingToken);
     proxy.heal();
     await b.gateway.process.printed(/"lock":"cut-off".*not restored/);

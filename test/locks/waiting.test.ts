@@ -4,14 +4,14 @@ import { until } from "../../testbed/processes.js";
 import { TcpProxy } from "../../testbed/proxy.js";
 import { RedisServer } from "../../testbed/redis.js";
 import { codeOf, newLeaseToken } from "../support/calls.js";
-import { Door } from "../support/door.js";
+import { GatewayClient } from "../support/gateway-client.js";
 
 let redis: RedisServer;
-let a: Door;
-let b: Door;
+let a: GatewayClient;
+let b: GatewayClient;
 beforeAll(async () => {
   redis = await RedisServer.start();
-  [a, b] = await Promise.all([Door.open(redis.url), Door.open(redis.url)]);
+  [a, b] = await Promise.all([GatewayClient.open(redis.url), GatewayClient.open(redis.url)]);
   await Promise.all([a.gateway.granting(), b.gateway.granting()]);
 });
 
@@ -51,7 +51,7 @@ describe.concurrent("a queue", () => {
     expect(waitedMs).toBeLessThan(2_000 + limits.keepPlaceEveryMs);
     // A gateway counts when it reads the reply, which may be after the other has seen the effect.
     await Promise.all([a.inspect("expiry:cooled"), b.inspect("expiry:cooled")]);
-    const expired = async (door) => door.metric("leases_expired_total", { group: "expiry" });
+    const expired = async (client) => client.metric("leases_expired_total", { group: "expiry" });
     const total = async () => (await expired(a)) + (await expired(b));
     await until(async () => (await total()) >= 2, "both expiries to be counted");
     expect(await total()).toBe(2);
@@ -103,7 +103,7 @@ describe.concurrent("a queue", () => {
   });
 
   test("loses a dead gateway's 300 waiters together, but for one that is taken over", async () => {
-    const doomed = await Door.open(redis.url);
+    const doomed = await GatewayClient.open(redis.url);
     const held = await a.acquire("orphans");
     const leaseToken = newLeaseToken();
     for (let i = 0; i < 300; i++)
@@ -120,7 +120,7 @@ describe.concurrent("a queue", () => {
 
   test("serves a waiter whose holder released before it had even heard that it waits", async () => {
     const proxy = await TcpProxy.start(redis.port);
-    const slow = await Door.open(proxy.url);
+    const slow = await GatewayClient.open(proxy.url);
     const held = await a.acquire("early");
     proxy.onRequest(/"acquire"/, () => proxy.hold("replies"));
     const grant = slow.take("early", { waitMs: 50_000 });
@@ -133,7 +133,7 @@ describe.concurrent("a queue", () => {
   test.each(["killed", "silent"])("goes on when the subscriber's connection is %s", async (fault) => {
     const own = await RedisServer.start();
     const proxy = await TcpProxy.start(own.port);
-    const [holder, waiter] = await Promise.all([Door.open(own.url), Door.open(proxy.url)]);
+    const [holder, waiter] = await Promise.all([GatewayClient.open(own.url), GatewayClient.open(proxy.url)]);
     const subscribers = async () =>
       `${await own.call("CLIENT", "LIST", "TYPE", "pubsub")}`.match(/^id=\d+/gm) ?? [];
     const held = await holder.acquire("hints");

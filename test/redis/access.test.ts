@@ -5,7 +5,7 @@ import { freePort, until } from "../../testbed/processes.js";
 import { RedisServer } from "../../testbed/redis.js";
 import { codeOf } from "../support/calls.js";
 import { documentedAcl } from "../support/documented-acl.js";
-import { Door } from "../support/door.js";
+import { GatewayClient } from "../support/gateway-client.js";
 
 let redis: RedisServer;
 let tlsPort: number;
@@ -41,7 +41,7 @@ describe.concurrent("a gateway", () => {
     const url = `${(await userUrl("least")).replace("redis:", "REDISS:").replace(/\d+$/, `${tlsPort}`)}/5`;
     const { caFile, client } = certificates;
     const args = ["--redis-ca", caFile, "--redis-cert", client.certFile, "--redis-key", client.keyFile];
-    const [a, b] = await Promise.all([Door.open(url, { args }), Door.open(url, { args })]);
+    const [a, b] = await Promise.all([GatewayClient.open(url, { args }), GatewayClient.open(url, { args })]);
     const held = await a.acquire("tls");
     const { grant } = await b.join("tls");
     for (const key of ["order", "locks"]) {
@@ -55,13 +55,13 @@ describe.concurrent("a gateway", () => {
   });
 
   test("shares nothing with one under another key prefix or database number", async () => {
-    const doors = await Promise.all([
-      Door.open(`${redis.url}/1`),
-      Door.open(`${redis.url}/2`),
-      Door.open(`${redis.url}/1`, { args: ["--key-prefix", "fenceline:other"] }),
+    const clients = await Promise.all([
+      GatewayClient.open(`${redis.url}/1`),
+      GatewayClient.open(`${redis.url}/2`),
+      GatewayClient.open(`${redis.url}/1`, { args: ["--key-prefix", "fenceline:other"] }),
     ]);
-    const leases = await Promise.all(doors.map((door) => door.acquire("same")));
-    for (const [i, door] of doors.entries()) await door.expectHeldBy("same", leases[i]);
+    const leases = await Promise.all(clients.map((client) => client.acquire("same")));
+    for (const [i, client] of clients.entries()) await client.expectHeldBy("same", leases[i]);
   });
 
   test.each([
@@ -90,11 +90,11 @@ describe.concurrent("a gateway", () => {
   test("told to wait for Redis starts unready, and serves once Redis is there", async () => {
     const late = await RedisServer.start();
     await late.stop();
-    const door = await Door.open(late.url, { args: ["--wait-for-redis"] });
-    expect((await door.gateway.http("/readyz")).status).toBe(503);
-    expect(await codeOf(door.acquire("late"))).toBe("UNAVAILABLE");
+    const client = await GatewayClient.open(late.url, { args: ["--wait-for-redis"] });
+    expect((await client.gateway.http("/readyz")).status).toBe(503);
+    expect(await codeOf(client.acquire("late"))).toBe("UNAVAILABLE");
     await late.launch();
-    await until(async () => (await door.gateway.http("/readyz")).ok, "readiness");
-    await door.expectHeldBy("late", await door.acquire("late"));
+    await until(async () => (await client.gateway.http("/readyz")).ok, "readiness");
+    await client.expectHeldBy("late", await client.acquire("late"));
   });
 });

@@ -4,18 +4,18 @@ import { RedisCluster } from "../../testbed/cluster.js";
 import { Gateway } from "../../testbed/gateway.js";
 import { codeOf } from "../support/calls.js";
 import { documentedAcl } from "../support/documented-acl.js";
-import { Door } from "../support/door.js";
+import { GatewayClient } from "../support/gateway-client.js";
 
 let cluster: RedisCluster;
-let a: Door;
-let b: Door;
+let a: GatewayClient;
+let b: GatewayClient;
 beforeAll(async () => {
   cluster = await RedisCluster.start({ replicas: 1 });
   for (const server of cluster.servers) {
     await server.call("ACL", "SETUSER", "least", ...documentedAcl("fenceline"), ">secret");
   }
   const url = `redis+cluster://least:secret@127.0.0.1:${cluster.servers[5].port}`;
-  [a, b] = await Promise.all([Door.open(url), Door.open(url)]);
+  [a, b] = await Promise.all([GatewayClient.open(url), GatewayClient.open(url)]);
 });
 
 const keyOf = (name) => partitionKeys("fenceline", clusterPartitions[clusterPartitionOf(name)].tag)[0];

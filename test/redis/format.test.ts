@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { Redis } from "ioredis";
 import { expect, onTestFinished, test } from "vitest";
 import { RedisServer } from "../../testbed/redis.js";
-import { Machine } from "./machine.js";
+import { Machine, request } from "./machine.js";
 
 test.each([1, 2])("format %i opens whole", async (version) => {
   const redis = new Redis((await RedisServer.start()).port);
@@ -32,7 +32,7 @@ test.each([1, 2])("format %i opens whole", async (version) => {
   );
   const release = { name: "库存", leaseToken: "holder", cooldownMs: 0, fencingToken: 0 };
   const { events } = await machine.call([["release", release]]);
-  const grants = events.filter(([kind]) => kind === "granted");
-  expect(grants).toEqual([["granted", 2, expect.any(Number)]]);
-  expect(grants[0][2]).toBeGreaterThan(sample.fencingToken);
+  expect(events).toContainEqual(["wake", 2]);
+  const claim = { request: request("库存", "waiter"), attempt: 2, stays: true, ticket: 0, waitedMs: 0 };
+  expect((await machine.run("claim", claim)).fencingToken).toBeGreaterThan(sample.fencingToken);
 });

@@ -34,7 +34,7 @@ export class ModelLock {
 
   advance() {
     for (let [head] = this.queue; head?.attempt && this.admits(head); [head] = this.queue) {
-      if (head.gateway !== this.gateway) return void this.woken.push(head.attempt);
+      if (head.gateway !== this.gateway || head.fromOldCopy) return void this.woken.push(head.attempt);
       this.grant(head);
       this.direct.push(head.attempt);
     }
@@ -67,7 +67,7 @@ export class ModelLock {
       this.advance();
       return "granted";
     }
-    place.deadline = this.now + placeMs;
+    Object.assign(place, { deadline: this.now + placeMs, fromOldCopy: false });
     if (!stays) this.remove(place);
     return stays ? "queued" : "busy";
   }

@@ -6,7 +6,7 @@ import { quickSyncArgs, replicating } from "../../testbed/replication.js";
 import { SentinelGroup } from "../../testbed/sentinel.js";
 import { codeOf } from "../support/calls.js";
 import { documentedAcl } from "../support/documented-acl.js";
-import { Door } from "../support/door.js";
+import { GatewayClient } from "../support/gateway-client.js";
 
 async function pair() {
   const primary = await RedisServer.start(quickSyncArgs);
@@ -16,44 +16,44 @@ async function pair() {
 }
 
 /** Renews until a renewal is confirmed in this way. */
-function confirmedBy(outcome, door, name, lease) {
-  const count = () => door.metric("confirmations_total", { outcome });
+function confirmedBy(outcome, client, name, lease) {
+  const count = () => client.metric("confirmations_total", { outcome });
   return count().then((before) =>
-    until(async () => (await codeOf(door.renew(name, lease))) && (await count()) > before, outcome),
+    until(async () => (await codeOf(client.renew(name, lease))) && (await count()) > before, outcome),
   );
 }
 
 describe.concurrent("behind a plain address", () => {
   test("a grant that --min-replicas don't acknowledge is UNAVAILABLE, and not stranded", async () => {
     const { primary, replica } = await pair();
-    const door = await Door.open(primary.url, { args: ["--min-replicas", "1"] });
-    const read = await door.take("upgrade", { mode: "MODE_SHARED" });
-    const held = await door.take("queue");
-    const { grant } = await door.join("queue");
+    const client = await GatewayClient.open(primary.url, { args: ["--min-replicas", "1"] });
+    const read = await client.take("upgrade", { mode: "MODE_SHARED" });
+    const held = await client.take("queue");
+    const { grant } = await client.join("queue");
 
     replica.process.freeze();
-    expect(await codeOf(door.acquire("fresh"))).toBe("UNAVAILABLE");
-    expect(await door.release("queue", held)).toEqual({ released: true });
+    expect(await codeOf(client.acquire("fresh"))).toBe("UNAVAILABLE");
+    expect(await client.release("queue", held)).toEqual({ released: true });
     expect(await codeOf(grant)).toBe("UNAVAILABLE");
     const upgrade = { leaseToken: read.leaseToken, replaces: read.fencingToken };
-    expect(await codeOf(door.acquire("upgrade", upgrade))).toBe("UNAVAILABLE");
-    expect([await door.fences("fresh"), await door.fences("queue")]).toEqual([[], []]);
+    expect(await codeOf(client.acquire("upgrade", upgrade))).toBe("UNAVAILABLE");
+    expect([await client.fences("fresh"), await client.fences("queue")]).toEqual([[], []]);
 
     replica.process.thaw();
-    await door.expectHeldBy("upgrade", await door.take("upgrade", upgrade));
+    await client.expectHeldBy("upgrade", await client.take("upgrade", upgrade));
   });
 
   test("a gateway leaves a demoted primary whose connection stays open", async () => {
     const { primary, replica } = await pair();
     const name = await TcpProxy.start(primary.port);
-    const door = await Door.open(name.url);
-    await door.gateway.granting();
+    const client = await GatewayClient.open(name.url);
+    await client.gateway.granting();
     await replica.call("REPLICAOF", "NO", "ONE");
-    const unreplicated = await door.acquire("demoted");
+    const unreplicated = await client.acquire("demoted");
     name.retarget(replica.port);
     await primary.call("REPLICAOF", "127.0.0.1", replica.port);
-    await door.expectHeldBy("demoted", unreplicated);
-    expect(await door.metric("recoveries_total")).toBe(1);
+    await client.expectHeldBy("demoted", unreplicated);
+    expect(await client.metric("recoveries_total")).toBe(1);
   });
 });
 
@@ -66,30 +66,30 @@ describe.concurrent("under Sentinel", () => {
     // One address is enough to find the others.
     const url = `redis+sentinel://127.0.0.1:${group.sentinels[0].port}/${group.name}`;
     const env = { FENCELINE_SENTINEL_USERNAME: "watcher", FENCELINE_SENTINEL_PASSWORD: "secret" };
-    const door = await Door.open(url, { env });
-    const lease = await door.take("stock");
-    await confirmedBy("replicas", door, "stock", lease);
+    const client = await GatewayClient.open(url, { env });
+    const lease = await client.take("stock");
+    await confirmedBy("replicas", client, "stock", lease);
 
     const [replica] = await group.replicas();
     replica.process.freeze();
     group.sentinels[0].process.freeze();
-    await confirmedBy("majority", door, "stock", lease);
-    await door.renew("stock", lease);
+    await confirmedBy("majority", client, "stock", lease);
+    await client.renew("stock", lease);
 
     // What a gateway sees when it is cut off with the primary and one Sentinel.
     group.sentinels[1].process.freeze();
-    expect(await codeOf(door.renew("stock", lease))).toBe("UNAVAILABLE");
-    expect(await codeOf(door.renew("granted-on-the-other-side", lease))).toBe("UNAVAILABLE");
-    expect(await codeOf(door.acquire("other"))).toBe("UNAVAILABLE");
-    await until(async () => (await door.fences("other")).length === 0, "the undo");
+    expect(await codeOf(client.renew("stock", lease))).toBe("UNAVAILABLE");
+    expect(await codeOf(client.renew("granted-on-the-other-side", lease))).toBe("UNAVAILABLE");
+    expect(await codeOf(client.acquire("other"))).toBe("UNAVAILABLE");
+    await until(async () => (await client.fences("other")).length === 0, "the undo");
 
     replica.process.thaw();
-    await confirmedBy("replicas", door, "stock", lease);
+    await confirmedBy("replicas", client, "stock", lease);
   });
 
   test("the promotion of the one replica that lacks a grant gives no second holder", async () => {
     const group = await SentinelGroup.start();
-    const [a, b] = await Promise.all([Door.open(group.url), Door.open(group.url)]);
+    const [a, b] = await Promise.all([GatewayClient.open(group.url), GatewayClient.open(group.url)]);
     await Promise.all([a.gateway.granting(), b.gateway.granting()]);
     const primary = await group.primary();
     const [behind, current] = await group.replicas();

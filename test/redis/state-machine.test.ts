@@ -75,6 +75,7 @@ async function loseAndReplay(machine, locks, key) {
   await machine.lose([machine.keys[key]]);
   for (const lock of locks.values()) {
     if (key === 0) lock.queue = [];
+    for (const place of lock.queue) place.fromOldCopy = true;
     for (const lease of lock.holders) {
       lease.attempt = 0;
       expect(await machine.replay({ replaced: 0, ...lease, grantedAt: machine.now })).toBe("kept");

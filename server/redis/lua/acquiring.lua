@@ -2,7 +2,6 @@
 local call = require("call")
 local epoch = require("epoch")
 local leases = require("leases")
-local limits = require("limits")
 local notices = require("notices")
 local records = require("records")
 local rules = require("rules")
@@ -29,7 +28,8 @@ local function busy(lock)
 end
 
 local function enqueue(lock, request, ticket, since)
-  local place = records.entry(request, QUEUED, ticket, since, now + limits.place_ms)
+  local place = records.entry(request, QUEUED, ticket, since, now)
+  rules.keep(place)
   storage.add(lock, place)
   return place
 end
@@ -42,7 +42,7 @@ local function take_turn(lock, place, stays)
     return "granted", place.fence
   end
   if stays then
-    place.deadline = now + limits.place_ms
+    rules.keep(place)
     storage.update(lock, place)
     return "queued", place.fence
   end
@@ -138,7 +138,8 @@ function acquiring.leave(lock, token, attempt)
   local entry = rules.find(lock, token)
   if not entry or not belongs_to(entry, attempt) then return "done" end
   if entry.state == QUEUED then
-    entry.attempt, entry.deadline = 0, now + limits.place_ms
+    entry.attempt = 0
+    rules.keep(entry)
     storage.update(lock, entry)
   elseif call.may_grant then
     return regrant(lock, entry)

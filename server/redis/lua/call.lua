@@ -24,8 +24,7 @@ call.now = math.floor(call.now_us / 1000)
 --   recovering   grants are shut for every gateway, and nothing expires
 --   may_grant    the caller may grant, undo and revoke
 --   may_renew    it may renew or release a lease that is here
---   may_miss     it may say that a release found nothing
-call.recovering = false
-call.may_grant, call.may_renew, call.may_miss = false, false, false
+--   overtime     the window is open only for another gateway, and a release can't wait for that
+call.recovering, call.overtime, call.may_grant, call.may_renew = false, false, false, false
 
 return call

@@ -70,7 +70,7 @@ function epoch.open(replication)
   if not intact or redis.call("EXISTS", DEADLINES, ORDER, COUNTER) < 3 then begin(state, replid) end
 
   local serving = call.stage == call.SERVING
-  call.may_grant, call.may_renew, call.may_miss = serving, serving, serving
+  call.may_grant, call.may_renew = serving, serving
   if state.open_for or state.pause or math.abs(call.now - state.called_at) > limits.window_gap_ms then
     require("window").keep(state)
     changed = true

@@ -29,7 +29,7 @@ local function cool(lock, lease, cooldown)
   return "cooled", leases.confirm(lock, lease, deadline)
 end
 
--- released, cooled (by this call), cooling (already), absent, later
+-- released, cooled (by this call), cooling (already), absent, unsure, later
 function holding.release(lock, token, cooldown, fence)
   if not call.may_renew then return "later" end
   local entry = rules.find(lock, token)
@@ -38,15 +38,15 @@ function holding.release(lock, token, cooldown, fence)
   local live = entry and entry.state ~= QUEUED and entry.deadline >= now
   if live and (cooldown > 0 or entry.state == COOLDOWN) then return cool(lock, entry, cooldown) end
   -- Only the lease itself can take a cooldown, so that waits for the window to close.
-  if not (live or call.may_grant or call.may_miss and cooldown == 0) then return "later" end
+  if not (live or call.may_grant or call.overtime and cooldown == 0) then return "later" end
 
   -- A late gateway may still bring the lease, or one that it was swapped for.
-  if not (live and epoch.granted_here(entry.fence)) then
-    require("tombstones").add_for_release(lock.name, token, fence)
-  end
+  local buried = not (live and epoch.granted_here(entry.fence))
+    and require("tombstones").add_for_release(lock.name, token, fence)
+  local removes = entry and entry.state ~= COOLDOWN
   if entry and entry.state == QUEUED then notices.wake(entry) end
-  if entry and entry.state ~= COOLDOWN then rules.finish(lock, entry) end
-  if not live then return "absent" end
+  if removes then rules.finish(lock, entry) end
+  if not live then return call.overtime and (buried or removes) and "unsure" or "absent" end
   return "released", entry.fence, math.max(now - entry.since, 0)
 end
 

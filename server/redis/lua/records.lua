@@ -11,7 +11,7 @@
 --   ttl        the length that was asked for
 --   gateway    the gateway of that attempt
 --   attempt    the attempt that may still undo this entry; otherwise 0
---   replaced   the fencing token that it was swapped for, or 0
+--   replaced   the fencing token that a lease was swapped for, or 0; for a place, see `rules.keep`
 --
 -- A lock has counts of `holders` and `waiters`. A holder whose limit is 1 is stored inside it as
 -- `sole`, so that a plain mutex is one record. Otherwise `limits` counts its holders by limit.

@@ -25,10 +25,16 @@ function rules.admits(lock, limit)
   return true
 end
 
+-- Keeps a place alive, and records in which epoch its gateway last did so.
+function rules.keep(place)
+  place.deadline, place.replaced = now + limits.place_ms, epoch.first()
+end
+
 -- Turns a place into a lease.
 function rules.promote(lock, entry)
   storage.remove(lock, entry)
   entry.state, entry.fence, entry.since, entry.deadline = HELD, epoch.next_fence(), now, now + entry.ttl
+  entry.replaced = 0
   storage.add(lock, entry)
 end
 
@@ -39,7 +45,8 @@ function rules.advance(lock)
     local head = storage.head(lock)
     -- A lapsed head is the sweep's to remove, and the sweep comes back here.
     if head.deadline < now or not rules.admits(lock, head.limit) then return end
-    local own = head.gateway == call.gateway and head.attempt ~= 0
+    -- A place from an old copy may belong to an attempt that has ended, and would never undo its grant.
+    local own = head.gateway == call.gateway and head.attempt ~= 0 and head.replaced == epoch.first()
     if not own or direct_grants_left == 0 then return notices.wake(head) end
     direct_grants_left = direct_grants_left - 1
     rules.promote(lock, head)

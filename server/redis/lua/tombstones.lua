@@ -23,6 +23,7 @@ local function key_of_release(name, token, fence)
   return table.concat({ token, name, key_of_fence(fence) }, records.RESERVED)
 end
 
+-- Returns whether it is the first with this key.
 local function add(key, name, fence)
   local same = storage.entry(graveyard, key)
   if same and fence > 0 then return end
@@ -32,6 +33,7 @@ local function add(key, name, fence)
   local tombstone = leases.reserved(key, name, epoch.next_fence(), limits.seal_ms + limits.window_ms)
   tombstone.replaced = fence
   leases.add_published(graveyard, tombstone)
+  return not same
 end
 
 function tombstones.add_for_fence(name, fence)
@@ -40,7 +42,7 @@ end
 
 function tombstones.add_for_release(name, token, fence)
   local needless = fence > 0 and covered.has(fence) or covered.is_sealed()
-  if not needless then add(key_of_release(name, token, fence), name, fence) end
+  return not needless and add(key_of_release(name, token, fence), name, fence)
 end
 
 -- Whether a tombstone says that this lease has ended. A second release doesn't end a cooldown.

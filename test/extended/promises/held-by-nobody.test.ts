@@ -26,7 +26,7 @@ describe.concurrent("a released lease stays released", () => {
   });
 
   test.each([
-    ["at once", async (_, doors) => doors],
+    ["at once", async (_, clients) => clients],
     ["after a deploy", deploy],
   ])("if Redis restarts %s from a snapshot that has it", async (_, meanwhile) => {
     const redis = await RedisServer.start();
@@ -103,38 +103,38 @@ describe.concurrent("a released lease stays released", () => {
 // Alone, since it must finish within the 3 s that the place lasts.
 test("a place that comes back with an old snapshot, after its waiter has gone, becomes no lease", async () => {
   const redis = await RedisServer.start();
-  const door = await open(redis.url);
-  const holder = await door.take("report", tenMinutes);
-  const { grant } = await door.join("report", tenMinutes);
+  const client = await open(redis.url);
+  const holder = await client.take("report", tenMinutes);
+  const { grant } = await client.join("report", tenMinutes);
   await redis.call("SAVE");
   grant.cancel();
-  await door.waitersAre("report", 0);
+  await client.waitersAre("report", 0);
   await redis.restart();
 
-  await door.take("other");
-  await door.release("report", holder);
-  expect(await codeOf(door.take("report", { waitMs: 6_000 }))).toBe("OK");
+  await client.take("other");
+  await client.release("report", holder);
+  expect(await codeOf(client.take("report", { waitMs: 6_000 }))).toBe("OK");
 });
 
 describe.concurrent("a recovery window closes", () => {
   test.each([
     ["Redis", (redis) => redis.process],
-    ["the only gateway", (_, door) => door.gateway.process],
+    ["the only gateway", (_, client) => client.gateway.process],
   ])("while %s stalls for 0.6 s in every 2 s", async (_, victim) => {
     const redis = await RedisServer.start();
-    const door = await open(redis.url);
-    const lease = await door.take("report", tenMinutes);
+    const client = await open(redis.url);
+    const lease = await client.take("report", tenMinutes);
     await redis.call("FLUSHALL");
 
     let granted = false;
-    const grant = door.take("other").then(() => (granted = true));
+    const grant = client.take("other").then(() => (granted = true));
     for (let stalls = 0; stalls < 6 && !granted; stalls++) {
       await Promise.race([grant, sleep(1_400)]);
-      victim(redis, door).freeze();
+      victim(redis, client).freeze();
       await sleep(600);
-      victim(redis, door).thaw();
+      victim(redis, client).thaw();
     }
     expect(granted).toBe(true);
-    await door.expectHeldBy("report", lease);
+    await client.expectHeldBy("report", lease);
   });
 });

@@ -6,7 +6,7 @@ import { TcpProxy } from "../../../testbed/proxy.js";
 import { RedisServer } from "../../../testbed/redis.js";
 import { quickSyncArgs, replicating } from "../../../testbed/replication.js";
 import { codeOf } from "../../support/calls.js";
-import { Door } from "../../support/door.js";
+import { GatewayClient } from "../../support/gateway-client.js";
 import { deploy, expectLastingUnavailable, open, outlastLastTicks, tenMinutes } from "./support.js";
 
 describe.concurrent("a lock has one holder", () => {
@@ -65,17 +65,17 @@ describe.concurrent("a lock has one holder", () => {
     ]);
     await replicating(primary, [replica]);
     const name = await TcpProxy.start(primary.port);
-    const door = await open(name.url);
-    const lease = await door.take("report", tenMinutes);
+    const client = await open(name.url);
+    const lease = await client.take("report", tenMinutes);
     await primary.call("FAILOVER");
     await replicating(replica, [primary]);
 
     await expectLastingUnavailable(
-      () => door.acquire("other"),
-      () => door.renew("report", lease),
+      () => client.acquire("other"),
+      () => client.renew("report", lease),
     );
     name.retarget(replica.port);
-    await door.expectHeldBy("report", lease);
+    await client.expectHeldBy("report", lease);
   });
 });
 
@@ -83,12 +83,12 @@ describe.concurrent("a Cluster of one shard", () => {
   async function oneShard() {
     const cluster = await RedisCluster.start({ shards: 1, replicas: 1 });
     const [primary, replica] = cluster.servers;
-    const door = await open(cluster.url);
-    return { cluster, primary, replica, door, lease: await door.take("report", tenMinutes) };
+    const client = await open(cluster.url);
+    return { cluster, primary, replica, client, lease: await client.take("report", tenMinutes) };
   }
 
   test("grants nothing on its old primary after a takeover that it didn't hear of", async () => {
-    const { cluster, replica, door, lease } = await oneShard();
+    const { cluster, replica, client, lease } = await oneShard();
     const buses = await Promise.all(cluster.busPorts.map((port) => TcpProxy.start(port)));
     for (const [index, server] of cluster.servers.entries()) {
       await server.call("CONFIG", "SET", "cluster-announce-bus-port", buses[index].port);
@@ -101,21 +101,21 @@ describe.concurrent("a Cluster of one shard", () => {
     await replica.call("CLUSTER", "FAILOVER", "TAKEOVER");
 
     await expectLastingUnavailable(
-      () => door.acquire("other"),
-      () => door.renew("report", lease),
+      () => client.acquire("other"),
+      () => client.renew("report", lease),
     );
-    const newcomer = await Door.open(`redis+cluster://127.0.0.1:${replica.port}`);
+    const newcomer = await GatewayClient.open(`redis+cluster://127.0.0.1:${replica.port}`);
     await newcomer.expectHeldBy("report", lease);
   });
 
   test("grants nothing while a listed replica is dead, and goes on once it is forgotten", async () => {
-    const { primary, replica, door, lease } = await oneShard();
+    const { primary, replica, client, lease } = await oneShard();
     const id = await replica.call("CLUSTER", "MYID");
     await replica.stop();
-    await expectLastingUnavailable(() => door.acquire("other"));
+    await expectLastingUnavailable(() => client.acquire("other"));
 
     await primary.call("CLUSTER", "FORGET", `${id}`);
-    expect(await codeOf(door.take("other", { waitMs: 5_000 }))).toBe("OK");
-    await door.expectHeldBy("report", lease);
+    expect(await codeOf(client.take("other", { waitMs: 5_000 }))).toBe("OK");
+    await client.expectHeldBy("report", lease);
   });
 });

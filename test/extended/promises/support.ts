@@ -2,22 +2,22 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
 import { until } from "../../../testbed/processes.js";
 import { codeOf } from "../../support/calls.js";
-import { Door } from "../../support/door.js";
+import { GatewayClient } from "../../support/gateway-client.js";
 
 export const tenMinutes = { ttlMs: 600_000 };
 
 /** A gateway that grants. `recoveryWait` shortens its wait for a gateway that will never report. */
 export async function open(url, recoveryWait?) {
-  const door = await Door.open(url, { env: { FENCELINE_MAX_RECOVERY_WAIT: recoveryWait } });
-  await door.gateway.granting();
-  return door;
+  const client = await GatewayClient.open(url, { env: { FENCELINE_MAX_RECOVERY_WAIT: recoveryWait } });
+  await client.gateway.granting();
+  return client;
 }
 
 /** Drains each gateway in turn, and starts another in its place. */
-export async function deploy(url, doors) {
+export async function deploy(url, clients) {
   const successors = [];
-  for (const door of doors) {
-    expect(await door.gateway.stop()).toBe(0);
+  for (const client of clients) {
+    expect(await client.gateway.stop()).toBe(0);
     successors.push(await open(url));
   }
   return successors;
@@ -40,7 +40,7 @@ export async function expectLastingUnavailable(...sends) {
 }
 
 /** Checks that the lease can't be renewed, and that a stranger gets the lock at the first try. */
-export async function expectEnded(door, name, lease) {
-  expect(await codeOf(door.persist(() => door.renew(name, lease)))).toBe("NOT_FOUND");
-  expect((await door.take(name)).fencingToken).toBeGreaterThan(lease.fencingToken);
+export async function expectEnded(client, name, lease) {
+  expect(await codeOf(client.persist(() => client.renew(name, lease)))).toBe("NOT_FOUND");
+  expect((await client.take(name)).fencingToken).toBeGreaterThan(lease.fencingToken);
 }

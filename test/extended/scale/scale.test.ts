@@ -2,18 +2,18 @@ import { beforeAll, expect, test } from "vitest";
 import { until } from "../../../testbed/processes.js";
 import { RedisServer } from "../../../testbed/redis.js";
 import { codeOf } from "../../support/calls.js";
-import { Door } from "../../support/door.js";
+import { GatewayClient } from "../../support/gateway-client.js";
 
 const count = 100_000;
 let redis: RedisServer;
-let a: Door;
-let b: Door;
+let a: GatewayClient;
+let b: GatewayClient;
 beforeAll(async () => {
   redis = await RedisServer.start();
   // A heap that can't hold what 100,000 finished calls would leave behind, and so dies of a leak.
   [a, b] = await Promise.all([
-    Door.open(redis.url),
-    Door.open(redis.url, { nodeArgs: ["--max-old-space-size=48"] }),
+    GatewayClient.open(redis.url),
+    GatewayClient.open(redis.url, { nodeArgs: ["--max-old-space-size=48"] }),
   ]);
 });
 
@@ -68,7 +68,7 @@ test("100,000 leases all survive a flush after a deploy", { timeout: 180_000 }, 
   await forEachName(async (name, i) => {
     leases[i] = await a.acquire(name, { ttlMs: 600_000 });
   });
-  b = await Door.open(redis.url);
+  b = await GatewayClient.open(redis.url);
   expect(await b.metric("leases_noted")).toBe(count);
   await a.gateway.stop();
   await redis.call("FLUSHALL");
@@ -78,7 +78,7 @@ test("100,000 leases all survive a flush after a deploy", { timeout: 180_000 }, 
 });
 
 test("a gateway that was frozen until it fell off the log scans again", { timeout: 180_000 }, async () => {
-  a = await Door.open(redis.url);
+  a = await GatewayClient.open(redis.url);
   const ended = await a.acquire("ended", { ttlMs: 600_000 });
   await until(async () => (await b.metric("leases_noted")) === 1, "the lease to be mirrored");
   b.gateway.process.freeze();

@@ -1,34 +1,18 @@
 // From the last release, built from the project's own history, to this checkout.
-import { execFileSync } from "node:child_process";
-import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { beforeAll, describe, expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { LockClient } from "../../../client/typescript/index.js";
-import { cleanEnvironment, cliPath, Gateway, projectRoot } from "../../../testbed/gateway.js";
+import { buildCommit } from "../../../testbed/earlier-build.js";
+import { cleanEnvironment, cliPath, Gateway } from "../../../testbed/gateway.js";
 import { freePort, Process, scratchFolder, until } from "../../../testbed/processes.js";
 import { RedisServer } from "../../../testbed/redis.js";
 import { freePorts } from "../../cli/support.js";
 import { codeOf } from "../../support/calls.js";
 import { documentedAcl } from "../../support/documented-acl.js";
-import { Door } from "../../support/door.js";
+import { GatewayClient } from "../../support/gateway-client.js";
 
-const releasedCommit = "843234e";
-const released = scratchFolder();
-const releasedCli = join(released, "dist/cli/main.js");
-
-beforeAll(() => {
-  const archive = join(released, "source.tar");
-  execFileSync("git", ["archive", "--output", archive, releasedCommit], { cwd: projectRoot });
-  execFileSync("tar", ["-xf", archive], { cwd: released });
-  symlinkSync(join(projectRoot, "node_modules"), join(released, "node_modules"));
-  // Not `npm run build`, which would install its own packages into the shared folder.
-  const compile = "(await import('./scripts/steps/compile.mjs')).compile()";
-  execFileSync(process.execPath, ["--input-type=module", "--eval", compile], {
-    cwd: released,
-    stdio: "pipe",
-  });
-});
+const { folder: released, cli: releasedCli } = buildCommit("843234e");
 
 const tenMinutes = { ttlMs: 600_000 };
 const shared = { mode: "MODE_SHARED" };
@@ -36,8 +20,8 @@ const twoPermits = { mode: "MODE_SEMAPHORE", maxHolders: 2 };
 
 /** Takes long leases of every kind that nobody renews. Returns the check that each is there, unchanged. */
 async function leaveLeases(a, b) {
-  const take = (door, name, more = {}) =>
-    door.take(name, { ...tenMinutes, owner: `${name}'s owner`, ...more });
+  const take = (client, name, more = {}) =>
+    client.take(name, { ...tenMinutes, owner: `${name}'s owner`, ...more });
   const leases = {
     exclusive: [await take(a, "exclusive")],
     "库存 {1}": [await take(b, "库存 {1}")],
@@ -48,13 +32,13 @@ async function leaveLeases(a, b) {
   };
   await b.release("cooling", leases.cooling[0], { cooldownMs: 600_000 });
   await a.calls.forceRelease({ name: "revoked", fencingToken: leases.revoked[0].fencingToken });
-  const holdersAt = async (door, name) => (await door.persist(() => door.inspect(name))).holders;
+  const holdersAt = async (client, name) => (await client.persist(() => client.inspect(name))).holders;
   const before = {};
   for (const name of Object.keys(leases)) before[name] = await holdersAt(a, name);
 
-  return async (door) => {
+  return async (client) => {
     for (const [name, own] of Object.entries(leases)) {
-      await door.expectHeldBy(name, ...own);
+      await client.expectHeldBy(name, ...own);
       const unchanged = before[name].map(
         ({ heldMs, remainingMs, owner, mode, fencingToken, maxHolders, ending }) => ({
           ...{ owner, mode, fencingToken, maxHolders, ending },
@@ -62,15 +46,15 @@ async function leaveLeases(a, b) {
           remainingMs: expect.toSatisfy((now) => now > 500_000 && now < remainingMs + 1_000),
         }),
       );
-      expect(await holdersAt(door, name)).toMatchObject(unchanged);
-      const { heldByToken } = await door.calls.inspect({ name, leaseToken: own[0].leaseToken });
+      expect(await holdersAt(client, name)).toMatchObject(unchanged);
+      const { heldByToken } = await client.calls.inspect({ name, leaseToken: own[0].leaseToken });
       if (!before[name][0].ending) expect(heldByToken).toBe(true);
     }
-    expect(await codeOf(door.take("permits", twoPermits))).toBe("ABORTED");
-    expect(await codeOf(door.persist(() => door.renew("revoked", leases.revoked[0])))).toBe("NOT_FOUND");
-    const fresh = await door.take("fresh");
+    expect(await codeOf(client.take("permits", twoPermits))).toBe("ABORTED");
+    expect(await codeOf(client.persist(() => client.renew("revoked", leases.revoked[0])))).toBe("NOT_FOUND");
+    const fresh = await client.take("fresh");
     expect(fresh.fencingToken).toBeGreaterThan(leases.revoked[0].fencingToken);
-    await door.release("fresh", fresh);
+    await client.release("fresh", fresh);
   };
 }
 
@@ -113,7 +97,7 @@ describe.concurrent(`an upgrade from ${releasedCommit}`, () => {
     const redis = await RedisServer.start();
     const addresses = [`127.0.0.1:${await freePort()}`, `127.0.0.1:${await freePort()}`];
     const old = await Promise.all(
-      addresses.map((listen) => Door.open(redis.url, { listen, cli: releasedCli })),
+      addresses.map((listen) => GatewayClient.open(redis.url, { listen, cli: releasedCli })),
     );
     const expectLeases = await leaveLeases(...old);
     const clients = [0, 1, 2].map(() => new LockClient({ address: addresses }));
@@ -131,14 +115,14 @@ describe.concurrent(`an upgrade from ${releasedCommit}`, () => {
 
     expect(await old[0].gateway.stop()).toBe(0);
     await load.goesOn();
-    const first = await Door.open(redis.url, { listen: addresses[0] });
+    const first = await GatewayClient.open(redis.url, { listen: addresses[0] });
     await until(async () => !(await old[1].gateway.http("/readyz")).ok, "the old gateway to stand aside");
     expect(await codeOf(old[1].acquire("meanwhile"))).toBe("UNAVAILABLE");
     await load.goesOn();
     await expectLeases(first);
 
     await old[1].gateway.stop();
-    const second = await Door.open(redis.url, { listen: addresses[1] });
+    const second = await GatewayClient.open(redis.url, { listen: addresses[1] });
     await second.gateway.granting();
     await load.goesOn();
     await expectLeases(second);
@@ -159,7 +143,9 @@ describe.concurrent(`an upgrade from ${releasedCommit}`, () => {
     const dataDir = scratchFolder();
     const serve = async (cli) => {
       const args = [cli, "serve", ...freePorts, "--data-dir", dataDir];
-      return new Door(await Gateway.attach(new Process(process.execPath, args, { env: cleanEnvironment() })));
+      return new GatewayClient(
+        await Gateway.attach(new Process(process.execPath, args, { env: cleanEnvironment() })),
+      );
     };
     const old = await serve(releasedCli);
     const expectLeases = await leaveLeases(old, old);
@@ -172,11 +158,11 @@ describe.concurrent(`an upgrade from ${releasedCommit}`, () => {
     const rules = documentedAcl("fenceline", join(released, "docs/redis.md"));
     await redis.call("ACL", "SETUSER", "least", ...rules, ">secret");
     const url = `redis://least:secret@127.0.0.1:${redis.port}`;
-    const old = await Door.open(url, { cli: releasedCli });
+    const old = await GatewayClient.open(url, { cli: releasedCli });
     const expectLeases = await leaveLeases(old, old);
     await old.gateway.stop();
 
-    const [a, b] = await Promise.all([Door.open(url), Door.open(url)]);
+    const [a, b] = await Promise.all([GatewayClient.open(url), GatewayClient.open(url)]);
     await Promise.all([a.gateway.granting(), b.gateway.granting()]);
     await expectLeases(a);
     const held = await a.take("queue");

@@ -4,7 +4,7 @@ import { until } from "../../testbed/processes.js";
 import { codeOf, connect, newLeaseToken } from "./calls.js";
 
 /** A gateway and raw calls to it, with the boilerplate of a request filled in. */
-export class Door {
+export class GatewayClient {
   readonly calls;
 
   constructor(readonly gateway: Gateway) {
@@ -12,7 +12,7 @@ export class Door {
   }
 
   static async open(redisUrl: string, options?: GatewayOptions) {
-    return new Door(await Gateway.start(redisUrl, options));
+    return new GatewayClient(await Gateway.start(redisUrl, options));
   }
 
   acquire = (name, more = {}, options?) =>
