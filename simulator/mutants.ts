@@ -129,6 +129,12 @@ export const mutants: Record<string, Mutant> = {
     to: "lease.since = now storage.add(lock, lease)",
     caughtIn: "swap-whose-gateway-dies",
   },
+  "any-copy-counts-as-intact": {
+    file: redis("partition"),
+    from: "parent[1] >= this.reliedOn",
+    to: "true",
+    caughtIn: "majority-confirms-then-gateway-dies",
+  },
   "no-shift-of-clocks": {
     file: locks("mirror"),
     from: "shift(ms) {",

@@ -25,6 +25,16 @@ function take<T>(list: T[], wanted: (item: T) => boolean): T[] {
   return batch;
 }
 
+/** In place. The same seed gives the same order, as the simulator needs. */
+function shuffle<T>(list: T[], seed: number): T[] {
+  for (let i = list.length - 1, state = seed | 0; i > 0; i--) {
+    state = (Math.imul(state, 1_664_525) + 1_013_904_223) | 0;
+    const j = Math.floor(((state >>> 0) / 2 ** 32) * (i + 1));
+    [list[i], list[j]] = [list[j] as T, list[i] as T];
+  }
+  return list;
+}
+
 /**
  * One pass that makes Redis and the mirror agree. A gateway makes one at its start, in each new epoch,
  * and after falling off the log. Each step rides on a tick, and is repeated until that is confirmed.
@@ -39,7 +49,7 @@ export class Merge {
   private readonly toErase: EndedLease[];
   private readonly ownEnds: readonly EndedLease[];
 
-  /** Gateways with different `seed`s start their replays at different leases, and so share the work. */
+  /** Gateways with different `seed`s replay in different orders, and so share the work. */
   constructor(
     private readonly mirror: Mirror,
     redisNow: number,
@@ -92,10 +102,8 @@ export class Merge {
   }
 
   private startReplay(): Phase {
-    const missing = this.mirror.unshownLeases();
-    const start = this.seed % (missing.length || 1);
-    this.missing = [...missing.slice(start), ...missing.slice(0, start)];
-    return { is: missing.length + this.newer.length > 0 ? "replay" : "cover" };
+    this.missing = shuffle(this.mirror.unshownLeases(), this.seed);
+    return { is: this.missing.length + this.newer.length > 0 ? "replay" : "cover" };
   }
 
   private makeStep(): Step {

@@ -74,8 +74,9 @@ export class Mirror {
       merge(known, lease);
       this.unshown.delete(fencingToken);
       this.shown.set(fencingToken, known);
-      const same =
-        known.deadline === lease.deadline && known.state === lease.state && known.attempt === lease.attempt;
+      // An attempt of this gateway that reported its grant never undoes it, so that doubt may stay in Redis.
+      const sameDoubt = known.attempt === lease.attempt || known.gateway === 0;
+      const same = known.deadline === lease.deadline && known.state === lease.state && sameDoubt;
       return same ? undefined : known;
     }
     const shown = this.shown.get(fencingToken);

@@ -18,8 +18,9 @@ export interface Lease {
   grantedAt: number;
   deadline: number;
   state: "held" | "revoked" | "cooldown";
-  /** The gateway and the attempt that may still undo it. Zero once it is known to have been reported. */
+  /** The gateway that granted it. Zero in that gateway's own note. */
   readonly gateway: number;
+  /** The attempt that may still undo it. Zero once it is known to have been reported. */
   attempt: number;
 }
 
@@ -162,12 +163,20 @@ export class StoreError extends Error {
   }
 }
 
+export interface EpochChange {
+  /** Empty if this gateway knew none. */
+  previous: string;
+  /** By how much Redis's clock is now ahead. */
+  skewMs: number;
+  /** Redis has kept every write that this gateway relied on, and its log goes on. */
+  intact: boolean;
+}
+
 export interface PartitionListener {
   readonly stage: Stage;
   /** Whether it has served in any epoch. */
   readonly ready: boolean;
-  /** `previous` is empty if this gateway knew none. Redis's clock is now ahead by `skewMs`. */
-  epochChanged(previous: string, skewMs: number): void;
+  epochChanged(change: EpochChange): void;
   wake(attempt: number): void;
   /** A waiter was granted in the reply to some other operation, and the grant is confirmed. */
   granted(attempt: number, grant: Granted): void;

@@ -3,7 +3,7 @@ import type { Context } from "./context.js";
 import { Merge, noStep, type Step } from "./merge.js";
 import { Mirror } from "./mirror.js";
 import { Roster } from "./roster.js";
-import { type Partition, reservedPrefix, type Stage, type Tick } from "./store.js";
+import { type EpochChange, type Partition, reservedPrefix, type Stage, type Tick } from "./store.js";
 
 /** "behind": there is more to do at once. "failed": Redis is down, or its answer wasn't confirmed. */
 export type TickOutcome = "ticked" | "behind" | "later" | "failed";
@@ -38,12 +38,14 @@ export class Sync {
     return this.progress === "merged" && this.roster.known ? "serving" : this.progress;
   }
 
-  epochChanged(skewMs: number): void {
-    if (skewMs !== 0) this.mirror.shift(skewMs);
+  epochChanged({ skewMs, intact }: EpochChange): void {
     this.roster.epochChanged();
+    this.mark = 0;
+    // So a clean failover takes no longer for many leases than for few.
+    if (intact && !this.merge) return;
+    if (skewMs !== 0) this.mirror.shift(skewMs);
     this.merge = "due";
     this.progress = "arrived";
-    this.mark = 0;
   }
 
   async tick(): Promise<TickOutcome> {

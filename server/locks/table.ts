@@ -9,6 +9,7 @@ import type { Mirror } from "./mirror.js";
 import { asRefusal } from "./refusals.js";
 import type {
   EndedLease,
+  EpochChange,
   Granted,
   Input,
   Kind,
@@ -133,8 +134,9 @@ export class LockTable implements Home, PartitionListener {
     this.keepingPlaces = false;
   }
 
-  epochChanged(previous: string, skewMs: number): void {
-    this.sync.epochChanged(skewMs);
+  epochChanged(change: EpochChange): void {
+    const { previous } = change;
+    this.sync.epochChanged(change);
     const { clock } = this.context;
     // At once, unless Redis forgets so often that this would never end.
     if (clock.now() - this.epochAt > limits.tickMs) clock.soon(() => void this.tick());

@@ -20,6 +20,8 @@ type TickReply = [
 ];
 export interface Reply {
   epoch: string;
+  /** The epoch that Redis's data is from, and how far it reaches there. */
+  parent: [epoch: string, counter: number] | [];
   redisNow: number;
   recovering: boolean;
   behind: boolean;
@@ -131,8 +133,9 @@ export function weightOf(kind: Kind, input: Input<Kind>): number {
 }
 
 export function decodeReply(values: unknown): Reply {
-  const [epoch, redisNow, recovering, behind, counter, replicas, events, results, tick] = values as [
+  const [epoch, parent, redisNow, recovering, behind, counter, replicas, events, results, tick] = values as [
     string,
+    Reply["parent"],
     number,
     0 | 1,
     0 | 1,
@@ -144,6 +147,7 @@ export function decodeReply(values: unknown): Reply {
   ];
   return {
     epoch,
+    parent,
     redisNow,
     recovering: recovering === 1,
     behind: behind === 1,

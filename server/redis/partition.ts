@@ -73,6 +73,8 @@ export class RedisPartition implements Partition {
   private unconfirmedSince: number | undefined;
   /** The highest counter value seen, which no later epoch may start below. */
   floor = 0;
+  /** The counter after the last write that this gateway relied on. */
+  private reliedOn = 0;
   private offset: Offset = [-Infinity, Infinity];
   private lastBatch = 0;
   private listener!: PartitionListener;
@@ -137,6 +139,7 @@ export class RedisPartition implements Partition {
       return { status: "failed" };
     }
     this.unconfirmedSince = undefined;
+    if (isNews) this.reliedOn = Math.max(this.reliedOn, reply.counter);
     return reply.epoch === this.epoch ? tick : { status: "later" };
   }
 
@@ -178,7 +181,8 @@ export class RedisPartition implements Partition {
     };
   }
 
-  private follow({ epoch, redisNow, recovering, counter }: codec.Reply, known: string, sentAt: number): void {
+  private follow(reply: codec.Reply, known: string, sentAt: number): void {
+    const { epoch, parent, redisNow, recovering, counter } = reply;
     const now = this.clock.now();
     this.metrics.redisSeconds.observe((now - sentAt) / 1000);
     this.floor = Math.max(this.floor, counter);
@@ -195,7 +199,9 @@ export class RedisPartition implements Partition {
     if (!isNewer) return;
     this.epoch = epoch;
     this.doubtedAt = now;
-    this.listener.epochChanged(known, skewBetween(before, this.offset));
+    const skewMs = skewBetween(before, this.offset);
+    const intact = parent.length === 2 && parent[0] === known && parent[1] >= this.reliedOn && skewMs === 0;
+    this.listener.epochChanged({ previous: known, skewMs, intact });
   }
 
   private async send(batch: readonly Pending[]): Promise<() => void> {
@@ -218,6 +224,9 @@ export class RedisPartition implements Partition {
       events.some(([kind]) => binding.has(kind));
     const by = binds ? await this.confirmer.confirm(answer.client, answer.address, replicas) : "needless";
     if (by !== "needless") this.metrics.confirmations[by || "failed"].inc();
+    if (binds && (by || this.confirmer.trustsReleases)) {
+      this.reliedOn = Math.max(this.reliedOn, answer.reply.counter);
+    }
     return () => this.deliver(batch, answer, by !== false);
   }
 

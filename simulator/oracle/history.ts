@@ -130,7 +130,8 @@ export class History {
     elected?: boolean;
   }): void {
     // A replica from before the last window closed can't know whom that window waited for.
-    const isOld = keptUpTo <= this.recoveringUntil;
+    // And two failovers that no gateway saw apart may look like a restart.
+    const isOld = keptUpTo <= this.recoveringUntil || this.losses.at(-1)?.noticedAt === Infinity;
     this.losses.push({ at: this.now, keptUpTo, until, elected, noticedAt: Infinity });
     this.waitsForStragglers =
       !elected || isOld || (this.waitsForStragglers && this.now <= this.recoveringUntil);

@@ -17,6 +17,7 @@ local epoch = {}
 -- id, replid, node
 -- first      below every fencing token of this epoch
 -- counter    the last number drawn. It is in the leases' own hash, so that the two are lost together
+-- parent     the epoch that this copy was in before, and its counter then
 -- cursor     while the sorted sets are being rebuilt
 -- The other fields are window.lua's.
 local state
@@ -48,7 +49,7 @@ local function begin(old, replid)
   state = {
     version = FORMAT_VERSION, id = string.sub(redis.sha1hex(seed), 1, 16), replid = replid, node = call.node,
     first = first, counter = first, cursor = cursor, called_at = call.now, open_for = 0,
-    promoted = old and is_promotion(old) or nil,
+    parent = old and { old.id, old.counter }, promoted = old and is_promotion(old) or nil,
   }
   changed = true
 end

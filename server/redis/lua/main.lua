@@ -1,5 +1,6 @@
 -- Runs a batch of calls, or a tick, on one partition. KEYS: locks, deadlines, order, counter.
--- Returns {epoch, now, recovering, behind, counter, replicas, events, results, tick}:
+-- Returns {epoch, parent, now, recovering, behind, counter, replicas, events, results, tick}:
+--   parent    see epoch.lua; empty unless the caller's epoch is not the current one
 --   behind    1 if a sweep, a rebuild or the publishing has more to do
 --   replicas  the "host:port " of each replica that is attached now
 --   results   a status and two values for each operation; none if they didn't run
@@ -82,7 +83,8 @@ if loaded.covered then loaded.covered.commit() end
 if loaded.log then loaded.log.commit() end
 writes.send()
 return {
-  state.id, call.now, (state.open_for or state.pause) and 1 or 0, behind and 1 or 0, state.counter,
+  state.id, call.epoch ~= state.id and state.parent or {}, call.now,
+  (state.open_for or state.pause) and 1 or 0, behind and 1 or 0, state.counter,
   replicas(), loaded.notices and loaded.notices.send() or {}, results,
   ticked and loaded.tick.read(state) or nil,
 }
