@@ -60,11 +60,13 @@ export const safeguards: Record<string, Plan> = {
   ),
   "only-redis-knows-of-a-release": plan(
     [
-      call(3_000, "A", 0, hold, last),
-      { at: 0, follows: "last answered", do: "pause", slot: 0, ms: 600 },
-      call(3_010, "A", 1, release),
-      { at: 3_020, do: "kill", slot: 1 },
-      { at: 3_020, do: "restart", from: "its data", ms: 100 },
+      call(3_030, "A", 0, hold),
+      call(3_035, "A", 1, release),
+      { at: 3_040, do: "kill", slot: 1 },
+      { at: 3_040, do: "save" },
+      // A write that Redis loses, so that the first gateway has to merge.
+      call(3_045, "B", 0, hold, { lock: "b" }),
+      { at: 3_050, ...goBack },
       call(7_000, "A", 0, renew, { expect: "NOT_FOUND" }),
     ],
     { maxRecoveryWaitMs: 0 },

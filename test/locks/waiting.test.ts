@@ -15,6 +15,22 @@ beforeAll(async () => {
   await Promise.all([a.gateway.granting(), b.gateway.granting()]);
 });
 
+// Before the tests that start more gateways, since one of those could count an expiry.
+test("a queue moves on when a lease expires, and counts that once across gateways", async () => {
+  await a.acquire("expiry:never-asked-again", { ttlMs: 100 });
+  const cooled = await a.acquire("expiry:cooled");
+  await a.release("expiry:cooled", cooled, { cooldownMs: 100 });
+  await a.acquire("expiry:1", { ttlMs: 2_000 });
+  const { waitedMs } = await b.acquire("expiry:1", { waitMs: 50_000 });
+  expect(waitedMs).toBeLessThan(2_000 + limits.keepPlaceEveryMs);
+  // A gateway counts when it reads the reply, which may be after the other has seen the effect.
+  await Promise.all([a.inspect("expiry:cooled"), b.inspect("expiry:cooled")]);
+  const expired = async (client) => client.metric("leases_expired_total", { group: "expiry" });
+  const total = async () => (await expired(a)) + (await expired(b));
+  await until(async () => (await total()) >= 2, "both expiries to be counted");
+  expect(await total()).toBe(2);
+});
+
 describe.concurrent("a queue", () => {
   test("serves waiters in their order across gateways, each woken by the release before", async () => {
     const first = await a.acquire("order");
@@ -40,21 +56,6 @@ describe.concurrent("a queue", () => {
     const [, jumper] = await Promise.all([a.release("jump", held), codeOf(a.acquire("jump"))]);
     expect(jumper).toBe("ABORTED");
     await b.expectHeldBy("jump", await grant);
-  });
-
-  test("moves on when a lease expires, and counts that once across gateways", async () => {
-    await a.acquire("expiry:never-asked-again", { ttlMs: 100 });
-    const cooled = await a.acquire("expiry:cooled");
-    await a.release("expiry:cooled", cooled, { cooldownMs: 100 });
-    await a.acquire("expiry:1", { ttlMs: 2_000 });
-    const { waitedMs } = await b.acquire("expiry:1", { waitMs: 50_000 });
-    expect(waitedMs).toBeLessThan(2_000 + limits.keepPlaceEveryMs);
-    // A gateway counts when it reads the reply, which may be after the other has seen the effect.
-    await Promise.all([a.inspect("expiry:cooled"), b.inspect("expiry:cooled")]);
-    const expired = async (client) => client.metric("leases_expired_total", { group: "expiry" });
-    const total = async () => (await expired(a)) + (await expired(b));
-    await until(async () => (await total()) >= 2, "both expiries to be counted");
-    expect(await total()).toBe(2);
   });
 
   test("keeps a live waiter's place, and gives it the whole of a short lease", async () => {

@@ -252,7 +252,8 @@ test("an index that has gone wrong is rebuilt", async () => {
   await machine.call();
   await machine.closeWindow();
   expect((await release("holder")).status).toBe("released");
-  expect(await machine.inspect("a")).toMatchObject({ holderCount: 1, waiters: 0 });
+  const claim = { request: request("a", "waiter"), attempt: 7, stays: true, ticket: 0, waitedMs: 0 };
+  expect((await machine.run("claim", claim)).status).toBe("granted");
 });
 
 test("an overdue lease has ended even where the sweep is behind", async () => {

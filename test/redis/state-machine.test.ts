@@ -78,7 +78,9 @@ async function loseAndReplay(machine, locks, key) {
     for (const place of lock.queue) place.fromOldCopy = true;
     for (const lease of lock.holders) {
       lease.attempt = 0;
-      expect(await machine.replay({ replaced: 0, ...lease, grantedAt: machine.now })).toBe("kept");
+      expect(await machine.replay({ replaced: 0, gateway: 0, ...lease, grantedAt: machine.now })).toBe(
+        "kept",
+      );
     }
   }
   await machine.closeWindow();
