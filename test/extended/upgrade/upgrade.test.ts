@@ -12,7 +12,8 @@ import { codeOf } from "../../support/calls.js";
 import { documentedAcl } from "../../support/documented-acl.js";
 import { GatewayClient } from "../../support/gateway-client.js";
 
-const { folder: released, cli: releasedCli } = buildCommit("843234e");
+const releasedCommit = "843234e";
+const { folder: released, cli: releasedCli } = buildCommit(releasedCommit);
 
 const tenMinutes = { ttlMs: 600_000 };
 const shared = { mode: "MODE_SHARED" };
