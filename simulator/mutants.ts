@@ -181,7 +181,7 @@ export const mutants: Record<string, Mutant> = {
   },
   "swap-drops-a-cooldown": {
     file: lua("merging"),
-    from: "copy.replaced > 0",
+    from: "tombstones.missed_cooldown(lock.name, copy)",
     to: "false",
     caughtIn: "cooldown-finds-the-lease-before-a-swap",
   },
@@ -259,6 +259,12 @@ export const mutants: Record<string, Mutant> = {
     to: "true",
     caughtIn: "flush-during-a-drain",
   },
+  "new-epoch-has-no-peers": {
+    file: lua("roster"),
+    from: "state.open_for <= limits.present_ms",
+    to: "false",
+    caughtIn: "drain-between-two-flushes",
+  },
   "no-sign-off": {
     file: lua("roster"),
     from: "if lease then rules.finish(lock, lease) end",
@@ -287,8 +293,8 @@ export const mutants: Record<string, Mutant> = {
   },
   "ticks-are-not-confirmed": {
     file: redis("partition"),
-    from: "(isNews || ops.length > 0)",
-    to: "false",
+    from: "if (isNews &&",
+    to: "if (false &&",
     caughtIn: "deposed-primary-expires-a-renewed-lease",
   },
   "releases-are-not-confirmed": {

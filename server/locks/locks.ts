@@ -68,7 +68,11 @@ export class Locks implements LockService {
 
   /** Call it once every call is answered. It leaves what only this gateway knows with its peers. */
   async close(): Promise<void> {
-    await this.whileTicking(({ undo }) => undo.idle, limits.undoPatienceMs);
+    if (!(await this.whileTicking(({ undo }) => undo.idle, limits.undoPatienceMs))) {
+      this.log.warn(
+        "stopping before a grant that nobody may have heard of is undone; it ends at its deadline",
+      );
+    }
     for (const { sync } of this.tables) sync.leaving = true;
     const handedOver = ({ sync }: LockTable): boolean =>
       sync.roster.handedOver || sync.tickedAt === undefined;

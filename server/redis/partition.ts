@@ -132,8 +132,10 @@ export class RedisPartition implements Partition {
     this.deliverEvents(answer, "unconfirmed");
     const tick = codec.decodeTick(request, reply);
     const mark = tick.complete?.mark ?? 0;
-    const isNews = tick.position !== request.position || request.cursor !== "" || mark !== request.mark;
-    if ((isNews || ops.length > 0) && !(await this.confirmer.confirm(client, address, reply.replicas))) {
+    const { position, cursor, covered } = request;
+    const wrote = ops.length > 0 || covered.length > 0;
+    const isNews = wrote || tick.position !== position || cursor !== "" || mark !== request.mark;
+    if (isNews && !(await this.confirmer.confirm(client, address, reply.replicas))) {
       this.metrics.confirmations.failed.inc();
       this.unconfirmedSince ??= answer.stamp.sentAt;
       return { status: "failed" };

@@ -106,6 +106,24 @@ export const safeguards: Record<string, Plan> = {
     call(5_000, "A", 1, { do: "release", cooldownMs: tenMinutes }, { expect: "OK" }),
     refused(10_000, 1),
   ]),
+  "short-cooldown-finds-the-lease-before-a-swap": plan([
+    call(3_000, "A", 0, { ...hold, limit: Infinity }),
+    call(3_500, "A", 0, { do: "swap", ttlMs: tenMinutes, limit: 1 }, last),
+    ...lostWithLateGateway(flush, 5_000),
+    call(5_000, "A", 1, { do: "release", cooldownMs: 1_000 }, { expect: "OK" }),
+    granted(12_000, 1),
+  ]),
+  "drain-between-two-flushes": plan(
+    [
+      { at: 2_990, do: "pause", slot: 1, ms: 600 },
+      call(3_000, "A", 0, hold),
+      { at: 3_010, ...flush },
+      { at: 3_020, do: "drain", slot: 0 },
+      { at: 3_500, ...flush },
+      refused(7_000, 1),
+    ],
+    { maxRecoveryWaitMs: 0 },
+  ),
   "revoker-is-late": plan([
     call(3_000, "A", 0, hold),
     call(3_500, "admin", 0, { do: "revoke", whose: "A" }, last),

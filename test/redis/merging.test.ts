@@ -155,6 +155,16 @@ describe("a late replay", () => {
     ]);
   });
 
+  test("doesn't take a cooldown that its lease token had before it", async () => {
+    await machine.replay(copy);
+    await release("first", { cooldownMs: 5_000 });
+    const later = { ...copy, fencingToken: machine.floor + 1, replaced: 1 };
+    await machine.lose([machine.keys[3]]);
+    await machine.replay(later);
+    await machine.closeWindow();
+    expect((await machine.inspect("a")).holders).toMatchObject([{ ending: false }]);
+  });
+
   test("is kept after a release with another lease token or fencing token", async () => {
     await release("stranger", { fencingToken: copy.fencingToken });
     await release("first", { fencingToken: copy.fencingToken + 1 });

@@ -6,6 +6,7 @@ namespace Fenceline;
 
 use Fenceline\Exception\LeaseLostException;
 use Fenceline\Exception\LockBusyException;
+use Fenceline\Exception\LockException;
 use Fenceline\Internal\Channel;
 use Fenceline\Internal\Endpoint;
 use Fenceline\Internal\LeaseCalls;
@@ -172,6 +173,9 @@ final class LockClient
 
     private function leaseCalls(string $name, #[\SensitiveParameter] ?string $leaseToken): LeaseCalls
     {
+        if ($leaseToken === '') {
+            throw LockException::invalid('leaseToken must not be empty'); // The gateway would make its own.
+        }
         $leaseToken = new \SensitiveParameterValue($leaseToken ?? bin2hex(random_bytes(16)));
         return new LeaseCalls($this->channel, Limits::name($name), $leaseToken);
     }

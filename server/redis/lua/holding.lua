@@ -22,10 +22,13 @@ function holding.renew(lock, token, ttl)
   return call.may_grant and "lost" or "later"
 end
 
-local function cool(lock, lease, cooldown)
+local function cool(lock, lease, cooldown, fence)
   if lease.state == COOLDOWN then return "cooling", leases.confirm(lock, lease, lease.deadline) end
   local deadline = lease.state == REVOKED and math.min(lease.deadline, now + cooldown) or now + cooldown
   lease.state = COOLDOWN
+  if fence == 0 and not epoch.granted_here(lease.fence) then
+    require("tombstones").add_for_cooldown(lock.name, lease)
+  end
   return "cooled", leases.confirm(lock, lease, deadline)
 end
 
@@ -36,7 +39,7 @@ function holding.release(lock, token, cooldown, fence)
   if entry and fence > 0 and (entry.state == QUEUED or entry.fence ~= fence) then entry = nil end
   -- In a window, a place or an overdue lease may be an old copy of a lease that is still to be restored.
   local live = entry and entry.state ~= QUEUED and entry.deadline >= now
-  if live and (cooldown > 0 or entry.state == COOLDOWN) then return cool(lock, entry, cooldown) end
+  if live and (cooldown > 0 or entry.state == COOLDOWN) then return cool(lock, entry, cooldown, fence) end
   -- Only the lease itself can take a cooldown, so that waits for the window to close.
   if not (live or call.may_grant or call.overtime and cooldown == 0) then return "later" end
 

@@ -1,5 +1,4 @@
 -- The operations by which a gateway merges its mirror into this copy.
-local call = require("call")
 local covered = require("covered")
 local leases = require("leases")
 local limits = require("limits")
@@ -55,11 +54,10 @@ function merging.replay(lock, ...)
     merge(lock, stored, copy)
     return "kept"
   end
-  if covered.has(copy.fence) or tombstones.has(lock.name, copy) then return "ended" end
-  -- The holder's release reached the lease from before its swap.
-  if stored and stored.state == COOLDOWN and stored.deadline >= call.now and copy.replaced > 0 then
+  if stored and stored.state == COOLDOWN and tombstones.missed_cooldown(lock.name, copy) then
     copy.state, copy.deadline = COOLDOWN, stored.deadline
   end
+  if covered.has(copy.fence) or tombstones.has(lock.name, copy) then return "ended" end
   local result = make_room(lock, copy, stored)
   if result ~= "kept" then return result end
   leases.add_published(lock, copy)

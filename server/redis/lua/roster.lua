@@ -46,14 +46,19 @@ function roster.sign_off()
   epoch.count_write()
 end
 
--- `resumed_at` is the end of a stall, in which no gateway could tick.
-function roster.gateways(resumed_at)
+-- No gateway could tick during a stall, and at the start of an epoch none has had the time.
+local function is_present(stamp, state)
+  if not stamp then return state.open_for and state.open_for <= limits.present_ms end
+  return math.abs(now - math.max(stamp.at, state.resumed_at or 0)) <= limits.present_ms
+end
+
+function roster.gateways(state)
   local gateways = {}
   for i, lease in ipairs(storage.holders(lock, 0, "-1")) do
     local stamp = lease.token == own_id and own or stamp_of(lease.token)
     gateways[i] = {
       id = lease.token, host = lease.owner, is_caller = stamp == own,
-      present = stamp and math.abs(now - math.max(stamp.at, resumed_at or 0)) <= limits.present_ms,
+      present = is_present(stamp, state),
       mark = stamp and stamp.mark or 0, merged = stamp and stamp.merged,
     }
   end

@@ -50,7 +50,7 @@ function tick.write(state, all_published)
   if asked.leaving and all_published then roster.sign_off() else entry = roster.enrol() end
   log.trim()
   if state.open_for or asked.peers then
-    local gateways = roster.gateways(state.resumed_at)
+    local gateways = roster.gateways(state)
     for _, gateway in ipairs(gateways) do
       if asked.peers and not gateway.is_caller then
         peers[#peers + 1] =

@@ -4,6 +4,7 @@
 --   after a lease was seen to end     the lease with that fencing token
 --   after a Release                   the lease token's leases that are older than the tombstone itself
 --   after one with a fencing token    the lease that has both tokens
+--   after one with a cooldown         those of the older leases that came after the one that cooled
 local call = require("call")
 local covered = require("covered")
 local epoch = require("epoch")
@@ -19,6 +20,9 @@ local function key_of_fence(fence)
   return string.format("%d", fence)
 end
 
+local COOLED = -1
+
+-- `fence` is a fencing token, 0 or COOLED.
 local function key_of_release(name, token, fence)
   return table.concat({ token, name, key_of_fence(fence) }, records.RESERVED)
 end
@@ -26,7 +30,7 @@ end
 -- Returns whether it is the first with this key.
 local function add(key, name, fence)
   local same = storage.entry(graveyard, key)
-  if same and fence > 0 then return end
+  if same and fence > 0 and same.replaced == fence then return end
   local most = call.recovering and limits.tombstones_in_window or limits.tombstones
   local old = same or graveyard.holders >= most and storage.holders(graveyard, 0, 1)[1]
   if old then leases.remove(graveyard, old) end
@@ -45,25 +49,32 @@ function tombstones.add_for_release(name, token, fence)
   return not needless and add(key_of_release(name, token, fence), name, fence)
 end
 
+function tombstones.add_for_cooldown(name, lease)
+  if not covered.is_sealed() then add(key_of_release(name, lease.token, COOLED), name, lease.fence) end
+end
+
+-- Whether this lease's release put its cooldown on an earlier lease, such as the one before a swap.
+function tombstones.missed_cooldown(name, lease)
+  if graveyard.holders == 0 then return false end
+  local release = storage.entry(graveyard, key_of_release(name, lease.token, COOLED))
+  return release and release.replaced < lease.fence and lease.fence < release.fence
+end
+
 -- Whether a tombstone says that this lease has ended. A second release doesn't end a cooldown.
 function tombstones.has(name, lease)
   if graveyard.holders == 0 then return false end
   if storage.entry(graveyard, key_of_fence(lease.fence)) then return true end
   if lease.state == records.COOLDOWN then return false end
   local release = storage.entry(graveyard, key_of_release(name, lease.token, 0))
-  return release and release.fence > lease.fence
+  return release and release.fence > lease.fence or tombstones.missed_cooldown(name, lease)
     or storage.entry(graveyard, key_of_release(name, lease.token, lease.fence)) ~= nil
 end
 
 -- The lock and the lease that a restored tombstone ends, if that lease is here.
 function tombstones.target(tombstone)
   local lock = storage.lock(tombstone.owner)
-  local lease
-  if tombstone.replaced > 0 then
-    lease = storage.holder(lock, tombstone.replaced)
-  else
-    lease = storage.entry(lock, string.match(tombstone.token, "^(.-)" .. records.RESERVED))
-  end
+  local token = string.match(tombstone.token, "^(.-)" .. records.RESERVED)
+  local lease = token and storage.entry(lock, token) or storage.holder(lock, tombstone.replaced)
   if lease and lease.state ~= records.QUEUED and tombstones.has(lock.name, lease) then return lock, lease end
 end
 

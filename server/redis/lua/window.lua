@@ -18,7 +18,7 @@ local function narrow(state)
   -- Until the gateways have merged, a lease that is here may have been released or revoked.
   local trusted = state.all_merged or state.open_for > limits.renewal_grace_ms
   call.may_renew = trusted and call.stage >= call.RENEWING
-  call.overtime = state.open_for > limits.window_ms and call.stage >= call.MERGED
+  call.overtime = state.open_for > limits.window_ms and not state.all_merged and call.stage >= call.MERGED
 end
 
 -- Counts the time since the last call.
