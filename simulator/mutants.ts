@@ -185,6 +185,12 @@ export const mutants: Record<string, Mutant> = {
     to: "false",
     caughtIn: "cooldown-finds-the-lease-before-a-swap",
   },
+  "cooldown-just-expires": {
+    file: lua("rules"),
+    from: "if entry.state == COOLDOWN then",
+    to: "if false then",
+    caughtIn: "cooldown-ends-between-two-losses",
+  },
   "revocation-is-not-spread": {
     file: locks("roster"),
     from: "spread(written) {",

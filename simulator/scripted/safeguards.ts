@@ -124,6 +124,14 @@ export const safeguards: Record<string, Plan> = {
     ],
     { maxRecoveryWaitMs: 0 },
   ),
+  "cooldown-ends-between-two-losses": plan([
+    call(3_030, "A", 0, hold),
+    { at: 3_035, do: "save" },
+    { at: 3_040, ...flush },
+    call(3_500, "A", 1, { do: "release", cooldownMs: 300 }, { expect: "OK" }),
+    { at: 6_000, ...goBack },
+    granted(9_000, 1),
+  ]),
   "revoker-is-late": plan([
     call(3_000, "A", 0, hold),
     call(3_500, "admin", 0, { do: "revoke", whose: "A" }, last),

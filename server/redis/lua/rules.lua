@@ -68,8 +68,10 @@ function rules.finish(lock, entry)
 end
 
 local function expire(lock, entry)
+  -- An older copy of a cooldown is the lease itself, which may have a later deadline.
+  if entry.state == COOLDOWN then return rules.end_early(lock, entry) end
   leases.remove(lock, entry)
-  if entry.state ~= QUEUED and entry.state ~= COOLDOWN and not records.is_reserved(lock.name) then
+  if entry.state ~= QUEUED and not records.is_reserved(lock.name) then
     notices.expired(lock, entry)
   end
 end
