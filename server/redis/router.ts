@@ -26,7 +26,7 @@ export class Router {
     private readonly nodes: Nodes,
   ) {}
 
-  /** Undefined if the script didn't run because the partition is on the move, or the script isn't loaded. */
+  /** Undefined if the script didn't run because the partition is on the move. */
   send(lane: Lane, call: object): Promise<Routed | undefined> {
     const address = this.topology.primaryOf(this.partition);
     if (!address) return Promise.reject(unavailable(this.topology.failure?.message, false));
@@ -52,8 +52,7 @@ export class Router {
       ...call,
     });
     try {
-      // Calls must run in their order, so they wait for the next tick to load the script.
-      const reply = await runScript(client, this.keys, argument, { asking, loads: lane === "ticks" });
+      const reply = await runScript(client, this.keys, argument, asking);
       return { reply, client, address };
     } catch (error) {
       const { message } = describeFailure(error);
@@ -62,7 +61,7 @@ export class Router {
       const elsewhere = target.startsWith(":") ? address.replace(/:\d+$/, target) : target;
       if (code === "ASK" && !asking) return this.sendTo(elsewhere, lane, call, true);
       if (code === "MOVED") this.topology.moved(this.partition, elsewhere);
-      if (code === "MOVED" || code === "ASK" || code === "TRYAGAIN" || code === "NOSCRIPT") return undefined;
+      if (code === "MOVED" || code === "ASK" || code === "TRYAGAIN") return undefined;
       if (code === "READONLY") {
         // Demoted. The same name may lead to the new primary by now.
         node.calls.reset();

@@ -42,21 +42,21 @@ export const scriptSource: string = bundle();
 const sha = createHash("sha1").update(scriptSource).digest("hex");
 
 /**
- * `asking` is for a Cluster node that is still importing the slot. `loads` sends the source where
- * Redis lacks it, which puts this call behind others that were sent after it.
+ * `asking` is for a Cluster node that is still importing the slot. If Redis lacks the script, the call is
+ * sent again with it. Should a later batch overtake it then, its number keeps it from running.
  */
 export async function runScript(
   client: Connection,
   keys: readonly string[],
   argument: string,
-  { asking, loads }: { asking: boolean; loads: boolean },
+  asking: boolean,
 ): Promise<unknown> {
   // Where ASKING fails, so does the script after it.
   if (asking) client.call("ASKING").catch(() => {});
   try {
     return await client.call("EVALSHA", sha, keys.length, ...keys, argument);
   } catch (error) {
-    if (!loads || !(error as Error).message.startsWith("NOSCRIPT")) throw error;
+    if (!(error as Error).message.startsWith("NOSCRIPT")) throw error;
     if (asking) client.call("ASKING").catch(() => {});
     return client.call("EVAL", scriptSource, keys.length, ...keys, argument);
   }
