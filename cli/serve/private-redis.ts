@@ -6,11 +6,14 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import type { Logger } from "pino";
 import { StartupError } from "../../server/config.js";
+import { cutTornWrite } from "./append-only-file.js";
 import { claimDataDir, redisSocketName } from "./data-dir.js";
 
 const settings = [
   ...["--port", "0", "--unixsocket", redisSocketName, "--unixsocketperm", "600"],
   ...["--appendonly", "yes", "--appendfsync", "always", "--save", ""],
+  // Redis would take a damaged length for a torn end, and drop all that follows. `cutTornWrite` tells them apart.
+  ...["--aof-load-truncated", "no"],
 ];
 
 /**
@@ -84,7 +87,9 @@ export class PrivateRedis {
     }
   }
 
-  private launch(): Promise<void> {
+  private async launch(): Promise<void> {
+    const bytes = cutTornWrite(this.dataDir);
+    if (bytes > 0) this.log.warn({ bytes }, "removed an unfinished write from the private Redis's file");
     // Detached, it gets no Ctrl-C from the terminal, and so is still there for the drain.
     const child = spawn("/bin/sh", ["-c", startScript, "sh", ...settings], {
       cwd: this.folder,
