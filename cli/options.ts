@@ -1,6 +1,9 @@
 // Reads flags and their environment variables.
+import type { EventEmitter } from "node:events";
+import { existsSync } from "node:fs";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Address } from "../server/config.js";
+import { bare, isUnexpanded } from "./typed-values.js";
 
 /** A flag that can also be set as FENCELINE_<FLAG_IN_CAPS>. */
 export function setting(flags: string, description: string): Option {
@@ -10,14 +13,28 @@ export function setting(flags: string, description: string): Option {
 }
 
 /**
- * Trims the variables, and removes those that are empty or say "false". Commander would turn a switch on
- * whenever its variable is set, even to "false".
+ * These say where the locks are. An earlier version may have stored locks under the value with its quotes,
+ * so a gateway refuses such a value (serve/environment.ts), and doesn't read it as another.
+ */
+const literal = ["FENCELINE_KEY_PREFIX", "FENCELINE_DATA_DIR"];
+
+/**
+ * Reads the variables as a shell reads an env file, and removes those that are empty or say "false".
+ * Commander would turn a switch on whenever its variable is set, even to "false".
  */
 export function normalizeEnvironment(command: Command): void {
   for (const option of command.options) {
     const name = option.envVar;
     if (name === undefined) continue;
-    const value = process.env[name]?.trim() ?? "";
+    const typed = process.env[name]?.trim() ?? "";
+    const isExact = literal.includes(name) || (option.flags.endsWith("<file>") && existsSync(typed));
+    const value = isExact ? typed : bare(typed);
+    if (!isExact && isUnexpanded(value)) {
+      // Commander emits this only if no flag overrides the variable.
+      (command as Command & EventEmitter).prependListener(`optionEnv:${option.name()}`, () =>
+        command.error(`error: ${name} has a variable that was not expanded: write its value`),
+      );
+    }
     if (value === "" || (option.isBoolean() && /^(false|0|no|off)$/i.test(value))) delete process.env[name];
     else if (!option.isBoolean() || /^(true|1|yes|on)$/i.test(value)) process.env[name] = value;
     else command.error(`error: ${name} must be true or false`);

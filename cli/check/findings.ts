@@ -1,6 +1,8 @@
 // What the facts about a Redis mean for locks, and what to do about each.
+
 import { Unfit } from "../../server/redis/preflight.js";
 import type { Survey } from "../../server/redis/store.js";
+import { withPasswordSlips } from "../serve/environment.js";
 
 export interface Finding {
   topic: string;
@@ -60,7 +62,7 @@ export function findingOfFailure(failure: Error): Finding {
   if (failure instanceof Unfit) {
     return { topic: failure.topic, level: "failure", message: failure.problem, remedy: failure.remedy };
   }
-  const { message } = failure;
+  const message = withPasswordSlips(failure.message);
   const remedy = remedies.find(([pattern]) => pattern.test(message))?.[1] ?? "correct that setting";
   return { topic: "connection", level: "failure", message, remedy };
 }

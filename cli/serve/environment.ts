@@ -4,15 +4,16 @@ import type { Command } from "commander";
 import { distance } from "fastest-levenshtein";
 import { connectionOptions } from "../connection.js";
 import { escapeControls } from "../messages.js";
+import { secret } from "../options.js";
 import { startingEnvironment } from "../startup.js";
+import { bare, slipIn } from "../typed-values.js";
 
-const secrets = [
-  "FENCELINE_AUTH_TOKEN",
-  "FENCELINE_ADMIN_TOKEN",
+const redisSecrets = [
   "FENCELINE_REDIS_PASSWORD",
   "FENCELINE_SENTINEL_USERNAME",
   "FENCELINE_SENTINEL_PASSWORD",
 ];
+const secrets = ["FENCELINE_AUTH_TOKEN", "FENCELINE_ADMIN_TOKEN", ...redisSecrets];
 
 /** If one of these were taken as unset, the gateway would use other locks, or less protection. */
 const neverEmpty = [
@@ -34,6 +35,7 @@ const affectsSafety =
   /REDIS|VALKEY|SENTINEL|CLUSTER|REPLICA|PREFIX|NAMESPACE|UR[LI]$|DSN|DB$|DATABASE|AUTH|TOKEN|PASS|SECRET|TLS|SSL|CERT|KEY|CA(FILE)?$/;
 const prefix = "FENCELINE";
 const maxTypos = 2;
+const correctIt = "correct it. If an earlier version ran with it, first move its locks as CHANGELOG.md says";
 
 /** Ends the command if a mistake affects safety. Returns a warning for each other doubtful variable. */
 export function checkEnvironment(
@@ -41,7 +43,10 @@ export function checkEnvironment(
   environment: Map<string, string> = startingEnvironment(),
 ): string[] {
   const refuse = (why: string): never => command.error(`error: ${escapeControls(why)}`);
-  const isEmpty = (name: string): boolean => environment.get(name)?.trim() === "";
+  const isEmpty = (name: string): boolean => {
+    const value = environment.get(name);
+    return value !== undefined && (secrets.includes(name) ? value.trim() : bare(value)) === "";
+  };
   const flags = command.opts();
   const given = (name: string): boolean => {
     const option = command.options.find(({ envVar }) => envVar === name);
@@ -94,7 +99,21 @@ export function checkEnvironment(
   const empty = required.find((name) => isEmpty(name) && !given(name));
   if (empty) refuse(`${empty} is empty: give it a value, or unset it`);
 
+  const prefixSlip = slipIn(flags.keyPrefix);
+  if (prefixSlip) {
+    const source =
+      command.getOptionValueSource("keyPrefix") === "env" ? "FENCELINE_KEY_PREFIX" : "--key-prefix";
+    refuse(`${source} ${prefixSlip}, so other gateways may use other locks: ${correctIt}`);
+  }
+
   if (command !== gateway) return warnings;
+  // A flag stays as it is, so that any folder can be named.
+  if (!flags.redisUrl && command.getOptionValueSource("dataDir") !== "cli") {
+    const name = flags.dataDir ? "FENCELINE_DATA_DIR" : "XDG_STATE_HOME";
+    const folder: string = flags.dataDir ?? environment.get(name) ?? "";
+    const slip = folder.startsWith("~") ? "has a ~ that was not expanded" : slipIn(folder);
+    if (slip) refuse(`${name} ${slip}, so it may name the wrong folder: ${correctIt}`);
+  }
   const meantForClients = (names: string[], lacks: string): void => {
     for (const name of names.filter(given))
       warnings.push(`${name} is for clients: this gateway has no ${lacks}`);
@@ -105,6 +124,19 @@ export function checkEnvironment(
   if (!flags.redisUrl && given("REDIS_URL"))
     warnings.push("REDIS_URL is ignored: Fenceline reads FENCELINE_REDIS_URL");
   return warnings;
+}
+
+/**
+ * A password may really have quotes, so it is sent as it is. If Redis then refuses it, this adds the
+ * likely cause to the error.
+ */
+export function withPasswordSlips(error: string): string {
+  if (!/WRONGPASS|NOAUTH|AUTH /.test(error)) return error;
+  const causes = redisSecrets.flatMap((name) => {
+    const slip = slipIn(secret(name) ?? "");
+    return slip ? `${name} ${slip}, and was sent like that` : [];
+  });
+  return [error, ...causes].join("; ");
 }
 
 function lettersOf(name: string): string {

@@ -3,6 +3,7 @@ import { type GatewayConfig, StartupError } from "../../server/config.js";
 import { startGateway } from "../../server/gateway.js";
 import { allocateYoung } from "../../server/heap.js";
 import { say } from "../messages.js";
+import { withPasswordSlips } from "./environment.js";
 import { PrivateRedis } from "./private-redis.js";
 
 /** Runs a gateway until it is told to stop, on the Redis at a URL or on a private one. */
@@ -30,7 +31,7 @@ export async function serve(
     if (failure) throw failure;
   } catch (error) {
     if (!(error instanceof StartupError)) throw error;
-    say(error.message);
+    say(withPasswordSlips(error.message));
     process.exit(1);
   }
   process.exit(0);

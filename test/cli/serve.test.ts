@@ -1,4 +1,4 @@
-import { readdirSync, statSync, writeFileSync } from "node:fs";
+import { appendFileSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { LockClient } from "../../client/typescript/index.js";
@@ -25,13 +25,15 @@ async function expectRefusal(args, env, message) {
 }
 
 describe.concurrent("the private redis-server", () => {
-  test("dies with a killed gateway, and keeps its leases for the next, on a path too long for a socket", async () => {
+  test("dies with a killed gateway, and keeps its leases through a power cut, on a path too long for a socket", async () => {
     const dataDir = join(scratchFolder(), "库存 100% #1?", "deep".repeat(30));
     const first = await servePrivately(dataDir);
     const holder = new LockClient({ address: first.address, retryMs: 5_000 });
     const { fencingToken } = await holder.acquire("kept", { ttlMs: 600_000 });
     await first.child.kill("SIGKILL");
     await until(() => !isAlive(first.redisPid), "Redis to die");
+    const torn = `*1\r\n$5\r\nMULTI\r\n*4\r\n$4\r\nHS${"\0".repeat(4_096)}`;
+    appendFileSync(join(dataDir, "appendonlydir/appendonly.aof.1.incr.aof"), torn);
 
     const second = await servePrivately(dataDir);
     const client = new LockClient({ address: second.address });
@@ -120,6 +122,16 @@ describe.concurrent("a gateway that can't start says why in one line", () => {
   ])("a secret in place of the path for %s, without repeating it", async ([flag, more]) => {
     const args = [...more, `${flag}=-----BEGIN PRIVATE KEY-----\nhunter2`, "--log-level", "silent"];
     expect(await expectRefusal(args, {}, `cannot read ${flag}`)).not.toContain("hunter2");
+  });
+
+  test("a password with the quotes of an env file, which work where they are a part of it", async () => {
+    const redis = await RedisServer.start(["--requirepass", "hunter2"]);
+    const env = { FENCELINE_REDIS_URL: redis.url, FENCELINE_REDIS_PASSWORD: '"hunter2"' };
+    const cause = /FENCELINE_REDIS_PASSWORD has quotes/;
+    expect(await expectRefusal(["--wait-for-redis"], env, cause)).not.toContain("hunter2");
+    expect((await cli(["check"], env)).stdout).toMatch(cause);
+    const quoted = await RedisServer.start(["--requirepass", '"hunter2"']);
+    expect((await cli(["check"], { ...env, FENCELINE_REDIS_URL: quoted.url })).code).toBe(0);
   });
 
   test("no redis-server", () =>

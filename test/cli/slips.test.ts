@@ -1,8 +1,11 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
 import { createProgram } from "../../cli/program.js";
 import { checkEnvironment } from "../../cli/serve/environment.js";
 import { redisSettings } from "../../cli/serve/redis-options.js";
 import { cannotRead } from "../../server/files.js";
+import { scratchFolder } from "../../testbed/processes.js";
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -12,7 +15,7 @@ const url = { FENCELINE_REDIS_URL: "redis://cache" };
 /** Parses a command line as `fenceline` does, up to where a gateway would start. */
 function attempt(args, env = {}) {
   for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
-  const result = { error: "", warnings: [] };
+  const result = { error: "", warnings: [], flags: undefined };
   const program = createProgram();
   for (const command of [program, ...program.commands]) {
     command.exitOverride().configureOutput({ writeErr: (text) => (result.error += text) });
@@ -20,6 +23,7 @@ function attempt(args, env = {}) {
   program.commands[0].action((flags, command) => {
     result.warnings = checkEnvironment(command, new Map(Object.entries(env)));
     redisSettings(flags, command);
+    result.flags = flags;
   });
   try {
     program.parse(args, { from: "user" });
@@ -58,6 +62,16 @@ test.for([
   [{ FENCELINE_REDIS_URL: "rediss://cache", FENCELINE_REDIS_CA: "" }, /REDIS_CA is empty/],
   [{ FENCELINE_LISTEN: `'${secret}' is\n` }, /--listen.* from FENCELINE_LISTEN is invalid/],
   [{ FENCELINE_ALLOW_UNAUTHENTICATED: secret }, /ALLOW_UNAUTHENTICATED must be true or false/],
+  [{ FENCELINE_REDIS_URL: '""' }, /REDIS_URL is empty/],
+  [{ ...url, FENCELINE_TLS_CLIENT_CA: " # none yet" }, /CLIENT_CA is empty/],
+  [{ FENCELINE_REDIS_URL: `redis://:${secret}@\${HOST}` }, /REDIS_URL has a variable that was not expanded/],
+  [{ FENCELINE_REDIS_URL: '"redis://:$(PASSWORD)@cache"' }, /REDIS_URL has a variable that was not/],
+  [{ FENCELINE_MAX_LEASES: "$LEASES" }, /MAX_LEASES has a variable that was not expanded/],
+  [{ FENCELINE_DATA_DIR: '"/var/lib/fenceline"' }, /DATA_DIR has quotes/],
+  [{ FENCELINE_DATA_DIR: "/var/lib/fenceline # on the SSD" }, /DATA_DIR has a comment/],
+  [{ FENCELINE_DATA_DIR: "$HOME/locks" }, /DATA_DIR has a variable/],
+  [{ FENCELINE_DATA_DIR: "~/locks" }, /DATA_DIR has a ~/],
+  [{ XDG_STATE_HOME: "'/var/state'" }, /XDG_STATE_HOME has quotes/],
 ])("a gateway refuses %j", ([env, cause]) => {
   const { error } = attempt(["serve"], env);
   expect(error).toMatch(cause);
@@ -110,12 +124,74 @@ test("a gateway starts among the variables of Kubernetes' Services and of its cl
     ...{ FENCELINE_TEST_REDIS_SERVER: "valkey-server", REDIS_PASSWORD: secret, PIPELINE_TOKEN: secret },
     ...{ FENCELINE_AUTH_TOKEN: secret, FENCELINE_ADMIN_TOKEN: "", FENCELINE_MAX_LEASES: "" },
   };
-  expect(attempt(["serve"], env)).toEqual({ error: "", warnings: [] });
+  expect(attempt(["serve"], env)).toMatchObject({ error: "", warnings: [] });
 });
 
-test("a flag overrides an empty variable", () => {
-  const env = { FENCELINE_REDIS_URL: "", FENCELINE_REDIS_PASSWORD: "" };
-  expect(attempt(["serve", "--redis-url", "redis://cache"], env).error).toBe("");
+test("a flag overrides a variable that would be refused", () => {
+  const env = {
+    FENCELINE_REDIS_URL: "",
+    FENCELINE_REDIS_PASSWORD: "",
+    FENCELINE_KEY_PREFIX: '"a"',
+    FENCELINE_MAX_LEASES: "$(MAX)",
+  };
+  const args = ["serve", "--redis-url=redis://cache", "--key-prefix=a", "--max-leases=1"];
+  expect(attempt(args, env).error).toBe("");
+});
+
+test.for([
+  ['"shop"', "has quotes"],
+  ["'shop'", "has quotes"],
+  ["“shop”", "has quotes"],
+  ['"shop" # ours', "has quotes"],
+  ['""', "(has quotes|is empty)"],
+  ["shop # ours", "has a comment"],
+  ["shop\t#ours", "has a comment"],
+  ["shop ; ours", "has a comment"],
+  [`\${PREFIX:-shop}`, "has a variable"],
+  ["shop-$(STAGE)", "has a variable"],
+  ["shop_$STAGE", "has a variable"],
+  ["$prefix", "has a variable"],
+  ["shop\u200b", "has an invisible character"],
+])("the key prefix %j is refused, as a variable and as a flag", ([value, cause]) => {
+  expect(attempt(["serve", `--key-prefix=${value}`], url).error).toMatch(new RegExp(`--key-prefix ${cause}`));
+  const { error } = attempt(["serve"], { ...url, FENCELINE_KEY_PREFIX: value });
+  expect(error).toMatch(new RegExp(`FENCELINE_KEY_PREFIX ${cause}`));
+});
+
+test("white space around a key prefix keeps its old meaning in a variable, and is refused in a flag", () => {
+  expect(attempt(["serve", "--key-prefix=shop\r"], url).error).toMatch(/--key-prefix .* white space/);
+  expect(attempt(["serve"], { ...url, FENCELINE_KEY_PREFIX: " shop \r" }).flags.keyPrefix).toBe("shop");
+});
+
+test.for(["my shop", "shop#2", "app:$eu", "joe's", "库存"])("the key prefix %j stays as it is", (value) => {
+  expect(attempt(["serve"], { ...url, FENCELINE_KEY_PREFIX: value }).flags.keyPrefix).toBe(value);
+});
+
+test.for(['"%"', "'%'\r", " % \r\n", "% # why", '"%"  # it\'s "so"'])(
+  "any other variable may be %j",
+  (form) => {
+    const clean = {
+      FENCELINE_REDIS_URL: "rediss://:pa#s$1@cache/2",
+      FENCELINE_LISTEN: "[::1]:1",
+      FENCELINE_MIN_REPLICAS: "1",
+      FENCELINE_LONG_HOLD: "5m",
+      FENCELINE_LOG_LEVEL: "warn",
+      FENCELINE_WAIT_FOR_REDIS: "true",
+      FENCELINE_ALLOW_UNAUTHENTICATED: "false",
+      FENCELINE_REDIS_CA: "/etc/my ca.pem",
+      FENCELINE_REDIS_TLS_NAME: "a,b",
+    };
+    const typed = Object.entries(clean).map(([name, value]) => [name, form.replace("%", () => value)]);
+    const expected = attempt(["serve"], clean);
+    expect(expected.flags.redisUrl).toBe(clean.FENCELINE_REDIS_URL);
+    expect(attempt(["serve"], Object.fromEntries(typed))).toEqual(expected);
+  },
+);
+
+test("a file whose name looks like a slip is still found", () => {
+  const file = join(scratchFolder(), "$(ca) #1.pem");
+  writeFileSync(file, "");
+  expect(attempt(["serve"], { ...url, FENCELINE_REDIS_CA: file }).flags.redisCa).toBe(file);
 });
 
 test("a variable that may be somebody else's gets a warning", () => {
