@@ -53,7 +53,8 @@ public final class Benchmark {
                 new Case("own names", "Fenceline", i -> fenceline.getLock("own:" + i)),
                 new Case("own names", "Redisson `getLock`", i -> redisson.getLock("own:" + i)),
                 new Case("one name", "Fenceline", i -> fenceline.getLock("one:0")),
-                new Case("one name", "Redisson `getFairLock`", i -> redisson.getFairLock("one:0")));
+                new Case("one name", "Redisson `getFairLock`", i -> redisson.getFairLock("one:0")),
+                new Case("one name", "Redisson `getLock`", i -> redisson.getLock("one:plain")));
         measure(cases);
         print(cases);
       } finally {
@@ -89,19 +90,21 @@ public final class Benchmark {
         Runtime.getRuntime().availableProcessors(),
         Redisson.class.getPackage().getImplementationVersion());
     System.out.println(
-        "| work | lock | cycles/s | lowest to highest | against Redisson | worst wait |");
+        "| work | lock | cycles/s | lowest to highest | Fenceline against it | worst wait |");
     System.out.println("| --- | --- | ---: | ---: | ---: | ---: |");
-    for (int i = 0; i < cases.size(); i++) {
-      Case each = cases.get(i);
-      Case peer = cases.get(i | 1);
+    Case ours = cases.get(0);
+    for (Case each : cases) {
+      if (!each.work.equals(ours.work)) {
+        ours = each; // Fenceline comes first in each kind of work.
+      }
       System.out.printf(
-          "| %s | %s | %,.0f | %,.0f to %,.0f | %.2fx | %,d ms |%n",
+          "| %s | %s | %,.0f | %,.0f to %,.0f | %s | %,d ms |%n",
           each.work,
           each.lock,
           each.median(),
           each.rates().get(0),
           each.rates().get(ROUNDS - 1),
-          each.median() / peer.median(),
+          each == ours ? "" : "%.2fx".formatted(ours.median() / each.median()),
           Collections.max(each.rounds.stream().map(Round::worstWait).toList()).toMillis());
     }
   }
