@@ -40,6 +40,7 @@ final class Acquisition extends Call {
     super(Priority.NEW_WORK, Clock.after(context.retryNanos, waitNanos));
     this.context = context;
     this.options = options;
+    context.prefix.before(name); // Refuses a name that is too long, on the caller's thread.
     request = options.request().toBuilder().setName(name);
     wait = waitNanos;
   }
@@ -135,12 +136,16 @@ final class Acquisition extends Call {
   }
 
   private void release(long fencingToken) {
-    ReleaseRequest.Builder release =
+    ReleaseRequest release =
         ReleaseRequest.newBuilder()
             .setName(request.getName())
             .setLeaseToken(request.getLeaseToken())
-            .setFencingToken(fencingToken);
-    context.transport.send(
-        new Query(Operation.newBuilder().setRelease(release), context.retryNanos));
+            .setFencingToken(fencingToken)
+            .build();
+    // A gateway that hasn't heard that the call ended may grant it at the end of its wait.
+    long endsBy =
+        Clock.now() + ((long) request.getWaitMs() + ATTEMPT_MS + request.getTtlMs()) * MILLISECOND;
+    Release.Target target = new Release.Target(release, () -> 0, () -> endsBy, fencingToken > 0);
+    context.transport.send(new Release(context.unsentReleases, target, context.retryNanos));
   }
 }

@@ -26,6 +26,7 @@ public final class ClientBuilder {
   private SslContextBuilder tls;
   private boolean joinsTransactions = true;
   private Supplier<String> owner;
+  private NamePrefix prefix = NamePrefix.NONE;
   private int ttlMs = 30_000;
   private int retryMs = 10_000;
 
@@ -94,6 +95,16 @@ public final class ClientBuilder {
     return this;
   }
 
+  /**
+   * Puts this text, such as {@code "shop:"}, before every name that the client sends. The client's
+   * results show the names without it, and no lock outside it. White space around it is dropped.
+   */
+  public ClientBuilder namePrefix(String prefix) {
+    this.prefix =
+        new NamePrefix(Limits.text("the prefix", trimmed(prefix), 0, Limits.MAX_NAME_BYTES - 1));
+    return this;
+  }
+
   /** How long a lease lasts without a renewal, if a call does not say. Default: 30 s. */
   public ClientBuilder ttl(Duration ttl) {
     ttlMs = Limits.ttlMs(ttl);
@@ -120,21 +131,26 @@ public final class ClientBuilder {
 
   /** Makes the client, which connects at its first call. */
   public LockClient build() {
-    Connector connector = connector();
-    return new LockClient(
-        new ClientContext(
-            connector,
-            owner == null ? new ThreadOwner() : owner,
-            ttlMs,
-            retryMs * Clock.MILLISECOND,
-            new Listeners(listeners)),
-        joinsTransactions);
+    return new LockClient(this, connector());
+  }
+
+  ClientContext context(Dial dial) {
+    return new ClientContext(
+        dial,
+        prefix,
+        owner == null ? new ThreadOwner() : owner,
+        ttlMs,
+        retryMs * Clock.MILLISECOND,
+        new Listeners(listeners));
+  }
+
+  boolean joinsTransactions() {
+    return joinsTransactions;
   }
 
   Connector connector() {
     List<Address> gateways = Address.parseAll(addresses);
-    // A token read from a file often comes with a byte order mark or a line end.
-    String bearer = token.replace("\uFEFF", "").strip();
+    String bearer = trimmed(token);
     if (!bearer.matches("\\p{Graph}*")) {
       throw new IllegalArgumentException("the token must be printable ASCII without spaces");
     }
@@ -147,6 +163,11 @@ public final class ClientBuilder {
       }
     }
     return new Connector(gateways, bearer, sslContext());
+  }
+
+  /** A value read from a file often comes with a byte order mark or a line end. */
+  private static String trimmed(String value) {
+    return value.replace("\uFEFF", "").strip();
   }
 
   private SslContext sslContext() {

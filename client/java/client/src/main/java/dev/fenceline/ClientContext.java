@@ -2,6 +2,8 @@ package dev.fenceline;
 
 import dev.fenceline.v1.Answer;
 import dev.fenceline.v1.Operation;
+import java.util.HashSet;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.TimeUnit;
@@ -14,32 +16,36 @@ final class ClientContext {
   private static final long CLOSE_GRACE_SECONDS = 3;
 
   final Supplier<String> owner;
+  final NamePrefix prefix;
   final int ttlMs;
   final long retryNanos;
   final Transport transport;
   final Watchdog watchdog;
   final Listeners listeners;
+  final UnsentReleases unsentReleases = new UnsentReleases(this);
   final LeaseTokens leaseTokens = new LeaseTokens();
   final BoundLeases boundLeases = new BoundLeases();
 
-  private final Connector connector;
+  private final Dial dial;
   private volatile boolean closed;
 
   /** The client's own transport, or one that was opened for releases after the close. */
   private volatile Transport forReleases;
 
   ClientContext(
-      Connector connector,
+      Dial dial,
+      NamePrefix prefix,
       Supplier<String> owner,
       int ttlMs,
       long retryNanos,
       Listeners listeners) {
-    this.connector = connector;
+    this.dial = dial;
+    this.prefix = prefix;
     this.owner = owner;
     this.ttlMs = ttlMs;
     this.retryNanos = retryNanos;
     this.listeners = listeners;
-    transport = new Transport(connector, retryNanos, this::holdsLeases);
+    transport = new Transport(dial, prefix, retryNanos, this::holdsLeases);
     watchdog = new Watchdog(transport.loop);
     forReleases = transport;
   }
@@ -65,12 +71,13 @@ final class ClientContext {
 
   /** Sends a request that is the same on every attempt. */
   CompletableFuture<Answer> ask(Operation.Builder request) {
+    prefix.addTo(request); // Refuses a name that is too long, on the caller's thread.
     Query query = new Query(request, retryNanos);
     return submit(query.result, () -> transport.send(query));
   }
 
   /** Sends a Release, also after the close. {@code first} runs just before, on a loop. */
-  void release(Query release, Runnable first) {
+  void release(Release release, Runnable first) {
     Transport chosen = forReleases;
     Runnable send =
         () -> {
@@ -84,6 +91,24 @@ final class ClientContext {
     if (!chosen.taskQueue.offer(() -> runFor(release.result, send))) {
       reopen(chosen, release, first);
     }
+  }
+
+  /** Tells this client's holders of these leases that they are lost. Returns those that it told. */
+  Set<Long> tellOfRevocation(String name, Set<Long> fencingTokens) {
+    CompletableFuture<Set<Long>> told = new CompletableFuture<>();
+    Runnable tell =
+        () -> {
+          Set<Long> own = new HashSet<>();
+          for (LeaseRenewer renewer : watchdog.renewers()) {
+            if (renewer.request.getName().equals(name)
+                && fencingTokens.contains(renewer.fencingToken)) {
+              own.add(renewer.fencingToken);
+              renewer.stop("it was revoked");
+            }
+          }
+          told.complete(own);
+        };
+    return Futures.join(submit(told, tell));
   }
 
   boolean isClosed() {
@@ -103,12 +128,12 @@ final class ClientContext {
     transport.stopped.copy().completeOnTimeout(null, CLOSE_GRACE_SECONDS, TimeUnit.SECONDS).join();
   }
 
-  private synchronized void reopen(Transport stopped, Query release, Runnable first) {
+  private synchronized void reopen(Transport stopped, Release release, Runnable first) {
     if (forReleases != stopped) {
       release(release, first);
       return;
     }
-    Transport opened = new Transport(connector, retryNanos, () -> false);
+    Transport opened = new Transport(dial, prefix, retryNanos, () -> false);
     forReleases = opened;
     release(release, first);
     opened.taskQueue.offer(opened::close);

@@ -25,11 +25,12 @@ import java.util.Iterator;
 import java.util.List;
 
 /** One HTTP/2 connection. It closes with the last of its streams. */
-final class Connection {
+final class Connection implements Dial.Link {
   private static final int WINDOW_BYTES = 1 << 20;
 
   final Address address;
 
+  private final Connector connector;
   private final SslContext tls;
   private final EventLoop loop;
   private final Promise<Channel> connected;
@@ -37,13 +38,24 @@ final class Connection {
   private Throwable failure;
   private int streams;
 
-  Connection(Address address, SslContext tls, EventLoop loop) {
+  Connection(Connector connector, Address address, SslContext tls, EventLoop loop) {
+    this.connector = connector;
     this.address = address;
     this.tls = tls;
     this.loop = loop;
     connected = loop.newPromise();
     // The JVM's look-up blocks.
     Threads.URGENT.execute(this::lookUp);
+  }
+
+  @Override
+  public String describe() {
+    return address.toString();
+  }
+
+  @Override
+  public SessionStream newStream(SessionStream.Listener listener) {
+    return new GrpcStream(this, loop, connector.sessionHeaders(address), listener);
   }
 
   /** Call {@link #streamClosed} once for each stream, even if it fails to open. */

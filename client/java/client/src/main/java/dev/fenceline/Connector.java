@@ -9,7 +9,7 @@ import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.atomic.AtomicInteger;
 
 /** The gateways, taken in turn, and how to connect to one. */
-final class Connector {
+final class Connector implements Dial {
   private final List<Address> addresses;
   private final String token;
   private final SslContext tls;
@@ -22,13 +22,15 @@ final class Connector {
     this.tls = tls;
   }
 
-  List<Address> addresses() {
+  @Override
+  public List<Address> addresses() {
     return addresses;
   }
 
-  Connection connectToNext(EventLoop loop) {
+  @Override
+  public Link connectToNext(EventLoop loop) {
     Address address = addresses.get(Math.floorMod(turn.getAndIncrement(), addresses.size()));
-    return new Connection(address, tls, loop);
+    return new Connection(this, address, tls, loop);
   }
 
   Http2Headers sessionHeaders(Address address) {

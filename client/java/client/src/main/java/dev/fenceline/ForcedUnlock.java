@@ -27,18 +27,7 @@ final class ForcedUnlock {
       }
     }
     Set<Long> revoked = Set.copyOf(untold);
-    CompletableFuture<Void> ownTold = new CompletableFuture<>();
-    Futures.join(
-        client.context.submit(
-            ownTold,
-            () -> {
-              for (LeaseRenewer own : client.context.watchdog.renewers()) {
-                if (own.request.getName().equals(name) && untold.remove(own.fencingToken)) {
-                  own.stop("it was revoked");
-                }
-              }
-              ownTold.complete(null);
-            }));
+    untold.removeAll(client.context.tellOfRevocation(name, revoked));
     for (long until = Clock.now() + NOTICE; !untold.isEmpty() && Clock.now() < until; ) {
       // Like the rest of forceUnlock(), this pause ignores interrupts.
       new CompletableFuture<Void>().completeOnTimeout(null, POLL_MS, TimeUnit.MILLISECONDS).join();

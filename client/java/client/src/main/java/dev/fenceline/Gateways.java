@@ -22,7 +22,7 @@ final class Gateways {
   private static final long SLOW_STAGGER = SECOND;
   private static final long DIAL_TIMEOUT = 10 * SECOND;
 
-  private final Connector connector;
+  private final Dial dial;
   private final EventLoop loop;
   private final RunningTime time;
   private final Session.Owner owner;
@@ -39,8 +39,8 @@ final class Gateways {
   private long reachedAt;
   private FencelineException lastFailure = FencelineException.unavailable("no gateway answered");
 
-  Gateways(Connector connector, EventLoop loop, RunningTime time, Session.Owner owner) {
-    this.connector = connector;
+  Gateways(Dial dial, EventLoop loop, RunningTime time, Session.Owner owner) {
+    this.dial = dial;
     this.loop = loop;
     this.time = time;
     this.owner = owner;
@@ -67,7 +67,7 @@ final class Gateways {
 
   /** A session did badly. If it is the current one, the next {@link #dialIfDue} seeks another. */
   void doubt(Session session, String problem) {
-    lastFailure = FencelineException.unavailable(session.connection.address + ": " + problem);
+    lastFailure = FencelineException.unavailable(session.link.describe() + ": " + problem);
     wantsAnother |= session == current;
   }
 
@@ -75,14 +75,13 @@ final class Gateways {
     boolean full = current != null && current.isNearlyFull();
     if (full && current != outgrown) {
       outgrown = current;
-      dial(current.connection, now);
+      dial(current.link, now);
     } else if ((current == null || wantsAnother || full) && now >= dialAt) {
       wantsAnother = false;
       if (dialling.isEmpty() && failedDials == 0 && current == null) {
-        lastFailure =
-            FencelineException.unavailable("no gateway answered " + connector.addresses());
+        lastFailure = FencelineException.unavailable("no gateway answered " + dial.addresses());
       }
-      dial(connector.connectToNext(loop), now);
+      dial(dial.connectToNext(loop), now);
     }
   }
 
@@ -108,7 +107,7 @@ final class Gateways {
       return false;
     }
     lastFailure = why;
-    int addresses = connector.addresses().size();
+    int addresses = dial.addresses().size();
     // Each address gets one try without a pause.
     dialAt =
         time.now() + (++failedDials < addresses ? 0 : Transport.backoff(failedDials / addresses));
@@ -148,10 +147,10 @@ final class Gateways {
     current = null;
   }
 
-  private void dial(Connection connection, long now) {
+  private void dial(Dial.Link link, long now) {
     dialAt = now + (dialling.size() < QUICK_DIALS ? STAGGER : SLOW_STAGGER);
-    Session session = new Session(owner, connection, loop, time);
+    Session session = new Session(owner, link, time);
     dialling.add(session);
-    session.open(connector.sessionHeaders(connection.address));
+    session.open();
   }
 }

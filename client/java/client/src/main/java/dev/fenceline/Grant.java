@@ -5,7 +5,6 @@ import static dev.fenceline.Clock.MILLISECOND;
 import dev.fenceline.FencelineException.Code;
 import dev.fenceline.v1.AcquireRequest;
 import dev.fenceline.v1.Mode;
-import dev.fenceline.v1.Operation;
 import dev.fenceline.v1.ReleaseRequest;
 import java.util.ArrayList;
 import java.util.List;
@@ -24,7 +23,7 @@ final class Grant {
 
   private final List<Lease> open = new ArrayList<>(1);
   private int transactions;
-  private long cooldownUntil;
+  private volatile long cooldownUntil;
   private int renewedToMs;
   private boolean releaseTried;
 
@@ -66,7 +65,7 @@ final class Grant {
         || mode == wanted.getMode() && renewer.request.getMaxHolders() <= wanted.getMaxHolders();
   }
 
-  synchronized long cooldownLeft() {
+  long cooldownLeft() {
     return Math.max(0, cooldownUntil - Clock.now());
   }
 
@@ -168,17 +167,17 @@ final class Grant {
     boolean held = term.release();
     boolean repeated = releaseTried;
     releaseTried = true;
-    int cooldownMs = (int) Clock.millis(cooldownLeft());
     long remaining = held ? term.safeUntil() - Clock.now() : 0;
-    boolean endsFirst = cooldownMs == 0 && remaining < context.retryNanos;
-    ReleaseRequest.Builder request =
+    boolean endsFirst = cooldownLeft() == 0 && remaining < context.retryNanos;
+    ReleaseRequest request =
         ReleaseRequest.newBuilder()
             .setName(name())
             .setLeaseToken(renewer.request.getLeaseToken())
-            .setCooldownMs(cooldownMs);
-    Query release =
-        new Query(
-            Operation.newBuilder().setRelease(request),
+            .build();
+    Release release =
+        new Release(
+            context.unsentReleases,
+            new Release.Target(request, this::cooldownLeft, renewer::endsBy, true),
             endsFirst ? Math.max(remaining, MIN_RELEASE_TIME) : context.retryNanos);
     CompletableFuture<Boolean> result =
         release.result.handle(

@@ -24,36 +24,30 @@ import io.netty.util.concurrent.Future;
  * The Session RPC on one HTTP/2 stream. It doesn't use grpc-java, whose jars work only with their
  * own version and with service files that fat jars overwrite.
  */
-final class GrpcStream {
+final class GrpcStream implements SessionStream {
   /** A flag for compression, which isn't offered, and the message's length. */
   static final int PREFIX_BYTES = 5;
 
   /** Far above a full page of ListLocks. */
   private static final int MAX_MESSAGE_BYTES = 64 << 20;
 
-  interface Listener {
-    void accepted();
-
-    void received(SessionResponse response);
-
-    /** Runs once, as a task of its own, unless {@link #close} came first. */
-    void ended(FencelineException why);
-  }
-
   private final Connection connection;
   private final EventLoop loop;
+  private final Http2Headers headers;
   private final Listener listener;
   private Channel channel;
   private boolean ended;
   private boolean closed;
 
-  GrpcStream(Connection connection, EventLoop loop, Listener listener) {
+  GrpcStream(Connection connection, EventLoop loop, Http2Headers headers, Listener listener) {
     this.connection = connection;
     this.loop = loop;
+    this.headers = headers;
     this.listener = listener;
   }
 
-  void open(Http2Headers headers) {
+  @Override
+  public void open() {
     connection
         .openStream(new Pipeline())
         .addListener(
@@ -70,8 +64,8 @@ final class GrpcStream {
             });
   }
 
-  /** {@link #flush} must follow. */
-  void write(SessionRequest message) {
+  @Override
+  public void write(SessionRequest message) {
     try {
       byte[] bytes = message.toByteArray();
       ByteBuf frame = channel.alloc().buffer(PREFIX_BYTES + bytes.length);
@@ -82,16 +76,18 @@ final class GrpcStream {
     }
   }
 
-  void flush() {
+  @Override
+  public void flush() {
     channel.flush();
   }
 
-  /** Lets the gateway end the stream. Node drops a connection that resets too many. */
-  void finish() {
+  @Override
+  public void finish() {
     channel.writeAndFlush(new DefaultHttp2DataFrame(true));
   }
 
-  void close() {
+  @Override
+  public void close() {
     if (!closed) {
       closed = true;
       ended = true;
@@ -108,15 +104,15 @@ final class GrpcStream {
     }
   }
 
-  private void readHeaders(Http2Headers headers) {
-    Integer status = headers.getInt("grpc-status");
+  private void readHeaders(Http2Headers reply) {
+    Integer status = reply.getInt("grpc-status");
     if (status != null) {
-      String message = headers.get("grpc-message", "the gateway ended the stream").toString();
+      String message = reply.get("grpc-message", "the gateway ended the stream").toString();
       end(status, QueryStringDecoder.decodeComponent(message.replace("+", "%2B")), null);
-    } else if (headers.get("content-type", "").toString().startsWith("application/grpc")) {
+    } else if (reply.get("content-type", "").toString().startsWith("application/grpc")) {
       listener.accepted();
     } else {
-      end(Status.UNAVAILABLE, "answered HTTP " + headers.status() + ", not gRPC", null);
+      end(Status.UNAVAILABLE, "answered HTTP " + reply.status() + ", not gRPC", null);
     }
   }
 

@@ -162,7 +162,7 @@ public final class Lease implements AutoCloseable {
 
   /**
    * Releases it, unless that was done already. If no gateway answers, it logs a warning, and the
-   * lease ends by itself.
+   * client goes on trying.
    *
    * @throws FencelineException {@code LEASE_LOST} if it had been lost, since the lock did not guard
    *     the work to its end
@@ -281,7 +281,7 @@ public final class Lease implements AutoCloseable {
   private CompletableFuture<Boolean> quietly(CompletableFuture<Boolean> release) {
     return release.exceptionally(
         error -> {
-          warn("it was not released, and ends by itself", error);
+          warn("its release failed, and is sent again", error);
           return true;
         });
   }

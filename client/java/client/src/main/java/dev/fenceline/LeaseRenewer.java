@@ -77,6 +77,9 @@ final class LeaseRenewer {
   private boolean swapInDoubt;
   private boolean stopped;
 
+  /** The latest end that a renewal may have set, even one that got no answer. */
+  private volatile long askedUntil;
+
   LeaseRenewer(ClientContext context, AcquireRequest request, long fencingToken, Term term) {
     this.context = context;
     this.request = request;
@@ -161,6 +164,11 @@ final class LeaseRenewer {
   void clientClosed() {
     String message = "the client was closed, and no longer renews the lease on " + quotedName();
     stop(term.lose(true) ? new FencelineException(Code.CLOSED, message) : null);
+  }
+
+  /** The latest that Redis ends the lease, if a request takes no longer than its time-out. */
+  long endsBy() {
+    return Math.max(term.endsAt(), askedUntil) + Call.ATTEMPT_MS * MILLISECOND;
   }
 
   void reportLoss(FencelineException loss) {
@@ -261,6 +269,7 @@ final class LeaseRenewer {
 
     @Override
     Operation.Builder request() {
+      askedUntil = Math.max(askedUntil, Clock.now() + ttlMs * MILLISECOND);
       if (swapTo == null) {
         return Operation.newBuilder()
             .setRenew(

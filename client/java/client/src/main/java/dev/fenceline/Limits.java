@@ -9,6 +9,7 @@ final class Limits {
   static final int MAX_TTL_MS = 14 * 24 * 3_600_000;
   static final int MAX_WAIT_MS = 3_600_000;
   static final int MAX_HOLDERS = 1_000_000;
+  static final int MAX_NAME_BYTES = 512;
   static final int MAX_OWNER_BYTES = 256;
 
   private Limits() {}
@@ -37,11 +38,11 @@ final class Limits {
   }
 
   static String name(String name) {
-    return text("a lock's name", name, 1, 512);
+    return text("a lock's name", name, 1, MAX_NAME_BYTES);
   }
 
   static String prefix(String prefix) {
-    return text("the prefix", prefix, 0, 512);
+    return text("the prefix", prefix, 0, MAX_NAME_BYTES);
   }
 
   static String owner(String owner) {

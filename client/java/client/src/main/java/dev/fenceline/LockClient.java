@@ -1,5 +1,6 @@
 package dev.fenceline;
 
+import dev.fenceline.v1.Answer;
 import dev.fenceline.v1.ForceReleaseRequest;
 import dev.fenceline.v1.ForceReleaseResponse;
 import dev.fenceline.v1.InspectRequest;
@@ -14,6 +15,7 @@ import java.util.Collection;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.function.Consumer;
@@ -26,7 +28,7 @@ import java.util.function.Function;
  * <p>A call that fails throws {@link FencelineException}. An argument out of range throws {@link
  * IllegalArgumentException} before anything is sent.
  */
-public final class LockClient implements AutoCloseable {
+public class LockClient implements AutoCloseable {
   private static final long DEFAULT_WAIT = 30 * Clock.SECOND;
   private static final LockOptions EXCLUSIVE = LockOptions.exclusive();
 
@@ -41,9 +43,18 @@ public final class LockClient implements AutoCloseable {
   private final Holds holds;
   private final Permits permits = new Permits();
 
-  LockClient(ClientContext context, boolean joinsTransactions) {
-    acquirer = new Acquirer(context, joinsTransactions);
-    this.context = context;
+  /**
+   * Only for {@code FakeLockClient}: a client whose gateway is a function. That function must not
+   * block. Cancelling its result withdraws the operation.
+   */
+  protected LockClient(
+      ClientBuilder settings, Function<Operation, CompletableFuture<Answer>> gateway) {
+    this(settings, new InProcessDial(gateway));
+  }
+
+  LockClient(ClientBuilder settings, Dial dial) {
+    context = settings.context(dial);
+    acquirer = new Acquirer(context, settings.joinsTransactions());
     holds = new Holds(context);
   }
 
@@ -235,6 +246,13 @@ public final class LockClient implements AutoCloseable {
   @Override
   public void close() {
     context.close();
+  }
+
+  /** Only for {@code FakeLockClient}: tells this client's holders of these leases of their loss. */
+  protected final void tellOfRevocation(String name, Set<Long> fencingTokens) {
+    if (!context.isClosed()) {
+      context.tellOfRevocation(name, fencingTokens);
+    }
   }
 
   private CompletableFuture<Lease> start(String name, LockOptions options, long defaultWait) {

@@ -30,27 +30,12 @@ final class Query extends Call {
     result.completeExceptionally(error);
   }
 
-  /** A Release that met an overloaded gateway gets through once other calls have ended. */
-  @Override
-  boolean retriesAfter(FencelineException error, long elapsed) {
-    return super.retriesAfter(error, elapsed)
-        || request.hasRelease() && error.code() == FencelineException.Code.RESOURCE_EXHAUSTED;
-  }
-
-  @Override
-  boolean outlivesClose() {
-    return request.hasRelease();
-  }
-
   @Override
   boolean waits() {
     return priority == Priority.WATCH;
   }
 
   private static Priority priorityOf(Operation.Builder request) {
-    if (request.hasRelease()) {
-      return Priority.RELEASE_OR_RETRY;
-    }
     return request.getWatch().getWaitMs() > 0 ? Priority.WATCH : Priority.NEW_WORK;
   }
 }

@@ -10,14 +10,12 @@ import dev.fenceline.v1.Operation;
 import dev.fenceline.v1.Ping;
 import dev.fenceline.v1.SessionRequest;
 import dev.fenceline.v1.SessionResponse;
-import io.netty.channel.EventLoop;
-import io.netty.handler.codec.http2.Http2Headers;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 
 /** One Session stream: batches attempts, routes their answers, and notices silence. */
-final class Session implements GrpcStream.Listener {
+final class Session implements SessionStream.Listener {
   /** Small messages let the client, the gateway and Redis work at the same time. */
   private static final int OPERATIONS_PER_MESSAGE = 32;
 
@@ -52,12 +50,12 @@ final class Session implements GrpcStream.Listener {
     void ended(Session session, FencelineException why);
   }
 
-  final Connection connection;
+  final Dial.Link link;
   final long dialledAt;
 
   private final Owner owner;
   private final RunningTime time;
-  private final GrpcStream stream;
+  private final SessionStream stream;
 
   /** In the order of sending, which calls keep when they are sent again. */
   private final Map<Integer, Attempt> unanswered = new LinkedHashMap<>();
@@ -72,16 +70,16 @@ final class Session implements GrpcStream.Listener {
   private boolean pinged;
   private boolean finished;
 
-  Session(Owner owner, Connection connection, EventLoop loop, RunningTime time) {
+  Session(Owner owner, Dial.Link link, RunningTime time) {
     this.owner = owner;
-    this.connection = connection;
+    this.link = link;
     this.time = time;
-    stream = new GrpcStream(connection, loop, this);
+    stream = link.newStream(this);
     dialledAt = time.now();
   }
 
-  void open(Http2Headers headers) {
-    stream.open(headers);
+  void open() {
+    stream.open();
   }
 
   boolean hasRoomFor(Priority priority) {
@@ -95,9 +93,8 @@ final class Session implements GrpcStream.Listener {
   }
 
   /** Adds an attempt to the next message. {@link #flush} must follow. */
-  Attempt send(Call call, long now) {
+  Attempt send(Call call, Operation.Builder operation, long now) {
     long sentAt = Clock.now();
-    Operation.Builder operation = call.request();
     long timeoutMs =
         Math.min(
             operation.getAcquire().getWaitMs() + operation.getWatch().getWaitMs() + Call.ATTEMPT_MS,

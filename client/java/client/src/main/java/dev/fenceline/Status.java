@@ -5,9 +5,9 @@ import dev.fenceline.FencelineException.Code;
 /** gRPC's status codes, as this client's failures. */
 final class Status {
   static final int OK = 0;
+  static final int CANCELLED = 1;
   static final int UNAVAILABLE = 14;
 
-  private static final int CANCELLED = 1;
   private static final int INVALID_ARGUMENT = 3;
   private static final int DEADLINE_EXCEEDED = 4;
   private static final int NOT_FOUND = 5;

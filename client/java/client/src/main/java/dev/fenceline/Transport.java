@@ -48,6 +48,7 @@ final class Transport implements Session.Owner {
 
   private final RunningTime time = new RunningTime(2 * TICK);
   private final Gateways gateways;
+  private final NamePrefix prefix;
   private final long retryNanos;
   private final BooleanSupplier holdsLeases;
   private final Set<Call> calls = new LinkedHashSet<>();
@@ -56,10 +57,11 @@ final class Transport implements Session.Owner {
   private boolean ticking;
   private boolean closed;
 
-  Transport(Connector connector, long retryNanos, BooleanSupplier holdsLeases) {
+  Transport(Dial dial, NamePrefix prefix, long retryNanos, BooleanSupplier holdsLeases) {
+    this.prefix = prefix;
     this.retryNanos = retryNanos;
     this.holdsLeases = holdsLeases;
-    gateways = new Gateways(connector, loop, time, this);
+    gateways = new Gateways(dial, loop, time, this);
     for (Priority priority : Priority.values()) {
       queues.put(priority, new ArrayDeque<>());
     }
@@ -128,7 +130,7 @@ final class Transport implements Session.Owner {
     Call call = attempt.call();
     try {
       if (answer.getCode() == Status.OK) {
-        succeeded(attempt, answer);
+        succeeded(attempt, prefix.removeFrom(answer));
       } else if (attempt.isAwaited()) {
         FencelineException error = Status.ofAnswer(answer.getCode(), answer.getMessage());
         if (error.code() == Code.UNAVAILABLE) {
@@ -248,7 +250,7 @@ final class Transport implements Session.Owner {
   private void attempt(Call call, Session session, long now) {
     if (call.state == State.QUEUED) {
       try {
-        call.attempt = session.send(call, now);
+        call.attempt = session.send(call, prefix.addTo(call.request()), now);
         call.state = State.SENT;
       } catch (Throwable e) {
         fail(call, FencelineException.internal(e));

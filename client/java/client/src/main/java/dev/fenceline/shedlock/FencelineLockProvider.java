@@ -88,7 +88,7 @@ public final class FencelineLockProvider implements ExtensibleLockProvider {
         lease.release();
       } catch (FencelineException e) {
         System.getLogger("dev.fenceline")
-            .log(System.Logger.Level.WARNING, lease + " was not released, and ends by itself", e);
+            .log(System.Logger.Level.WARNING, lease + ": its release failed, and is sent again", e);
       }
     }
 

@@ -21,6 +21,7 @@ import org.springframework.util.Assert;
  * @param tls Whether to use TLS. An authority or an identity turns it on too.
  * @param tlsCa A PEM file with the only certificate authorities to trust. Default: the JVM's.
  * @param tlsIdentity The identity for mutual TLS.
+ * @param namePrefix Put before every lock name of the application, such as "shop:".
  * @param ttl How long a lease lasts without a renewal, if a call does not say. Default: 30s.
  * @param retryFor How long after its wait a call is retried while no gateway serves it. Default:
  *     10s.
@@ -38,6 +39,7 @@ public record FencelineProperties(
     boolean tls,
     Path tlsCa,
     TlsIdentity tlsIdentity,
+    String namePrefix,
     Duration ttl,
     Duration retryFor,
     String owner,
@@ -79,6 +81,17 @@ public record FencelineProperties(
     return "FencelineProperties";
   }
 
+  /** Sets all but how to reach a gateway, which a fake client doesn't need. */
+  public void setLocking(ClientBuilder builder) {
+    if (ignoreTransactions) {
+      builder.ignoreTransactions();
+    }
+    set("name-prefix", namePrefix, builder::namePrefix);
+    set("ttl", ttl, builder::ttl);
+    set("retry-for", retryFor, builder::retryFor);
+    set("owner", owner, builder::owner);
+  }
+
   /** Builds a client with these settings. An error names the property that is at fault. */
   LockClient build(ClientBuilder builder) {
     if (!address.isEmpty()) {
@@ -86,9 +99,6 @@ public record FencelineProperties(
     }
     if (allowPlaintextToken) {
       builder.allowPlaintextToken();
-    }
-    if (ignoreTransactions) {
-      builder.ignoreTransactions();
     }
     if (tls) {
       builder.tls();
@@ -104,9 +114,7 @@ public record FencelineProperties(
               "it needs both a certificate and a key");
           builder.tlsIdentity(identity.certificate, identity.key);
         });
-    set("ttl", ttl, builder::ttl);
-    set("retry-for", retryFor, builder::retryFor);
-    set("owner", owner, builder::owner);
+    setLocking(builder);
     try {
       return builder.build();
     } catch (IllegalArgumentException e) {
