@@ -27,6 +27,17 @@ export const maxTopLimit = 50;
 
 export const defaultMaxLeases = 250_000;
 export const defaultMaxWaiters = 50_000;
+/** One name may have this many times as much of a cap as is free. So it leaves a tenth for the others. */
+export const capTimesFree = 9;
+/** Of a large cap it leaves only about this much, which is plenty for callers that use little. */
+export const maxCapReserve = 10_000;
+/** A full cap knows whose this many of its users are. Looking at every lease would slow each grant. */
+export const capSamples = 5_000;
+/** From this share of a cap, the gateway warns. The alert FencelineNearLimit has the same figure. */
+export const capWarningShare = 0.8;
+export const capWarningMs = 60_000;
+/** The warning lists whoever has this share of what is used. */
+export const capShareLogged = 0.05;
 /** Each distinct group is some sixty series in Prometheus. */
 export const maxMetricGroups = 100;
 export const maxMetricGroupLength = 64;

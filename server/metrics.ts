@@ -50,6 +50,10 @@ export class Metrics {
     new Distribution({}, fastBuckets),
   );
 
+  private readonly limitReaders = new Map<Count, () => number>();
+  private readonly limitUsed = this.family("gauge", "limit_used_ratio", "Share of a limit in use", () => {
+    for (const [series, read] of this.limitReaders) series.value = read();
+  });
   private readonly groups = new Map<string, GroupMetrics>();
   private readonly families = {
     acquires: this.counter("acquires", "Acquires answered"),
@@ -102,6 +106,10 @@ export class Metrics {
         this.set(Number(read()));
       },
     });
+  }
+
+  watchLimit(limit: string, readUsedShare: () => number): void {
+    this.limitReaders.set(this.limitUsed.add(new Count({ limit })), readUsedShare);
   }
 
   private makeGroup(group: string): GroupMetrics {

@@ -183,10 +183,13 @@ export class Attempt {
       Object.assign(this.place, { ticket, claimedAt: sentAt, keptAt: sentAt, dueAt });
       return;
     }
-    quota.checkLease();
-    quota.checkWaiter();
+    // Only a retry finds a place that has waited. It was let in before, and a refusal would cost it its turn.
+    if (waitedMs === 0) {
+      quota.leases.check(this.request);
+      quota.waiters.check(this.request);
+    }
     const queuedAt = clock.now() - waitedMs;
-    quota.waiters++;
+    quota.waiters.count(this.request, this.id, 1);
     table.lastWaiter = this;
     metrics.waiters.inc();
     metrics.contended.inc();
@@ -245,7 +248,7 @@ export class Attempt {
     if (!this.call.listening) throw endedRefusal(this.call);
     if (context.clock.now() > this.call.deadline) throw lateRefusal();
     // The limit doesn't apply to a waiter, or to a lease that the mirror has already counted.
-    if (!this.place && !mirror.has(fencingToken)) context.quota.checkLease();
+    if (!this.place && !mirror.has(fencingToken)) context.quota.leases.check(this.request);
     mirror.note({
       name,
       leaseToken,
@@ -309,7 +312,7 @@ export class Attempt {
   private stopWaiting(): void {
     if (!this.place) return;
     this.place.timer.cancel();
-    this.table.context.quota.waiters--;
+    this.table.context.quota.waiters.count(this.request, this.id, -1);
     if (this.table.lastWaiter === this) this.table.lastWaiter = undefined;
     this.metrics.waiters.dec();
   }

@@ -1,8 +1,8 @@
 import type { Clock } from "../clock.js";
 import type { Metrics } from "../metrics.js";
 import type { RecentActivity } from "./activity.js";
+import { Cap } from "./cap.js";
 import type { Trail } from "./trail.js";
-import { Refusal } from "./types.js";
 
 /** What the tables of one gateway share. */
 export interface Context {
@@ -15,33 +15,16 @@ export interface Context {
   readonly maxRecoveryWaitMs: number;
 }
 
-/** Limits what one gateway keeps in memory, across all partitions. The leases of every gateway count. */
+/** Limits what one gateway keeps in memory, across all partitions. */
 export class Quota {
-  waiters = 0;
+  /** The mirrors count them, so those of every gateway are included. */
+  readonly leases: Cap;
+  /** Watchers count as waiters. */
+  readonly waiters: Cap;
   watchers = 0;
 
-  constructor(
-    private readonly limits: { maxLeases: number; maxWaiters: number },
-    private readonly countLeases: () => number,
-  ) {}
-
-  /** Throws unless there is room for one more lease, now or after a wait. */
-  checkLease(): void {
-    const { maxLeases } = this.limits;
-    if (this.countLeases() < maxLeases) return;
-    throw new Refusal(
-      "RESOURCE_EXHAUSTED",
-      `the gateways are at their limit of ${maxLeases} leases (--max-leases)`,
-    );
-  }
-
-  /** Watchers and waiters share one limit. */
-  checkWaiter(): void {
-    const { maxWaiters } = this.limits;
-    if (this.waiters + this.watchers < maxWaiters) return;
-    throw new Refusal(
-      "RESOURCE_EXHAUSTED",
-      `this gateway is at its limit of ${maxWaiters} waiters and watchers (--max-waiters)`,
-    );
+  constructor({ maxLeases, maxWaiters }: { maxLeases: number; maxWaiters: number }) {
+    this.leases = new Cap(maxLeases, "leases on all gateways", "--max-leases");
+    this.waiters = new Cap(maxWaiters, "waiters and watchers on this gateway", "--max-waiters");
   }
 }

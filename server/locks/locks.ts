@@ -41,7 +41,10 @@ export class Locks implements LockService {
     private readonly log: Logger,
   ) {
     const activity = new RecentActivity(context.clock.now());
-    this.context = { ...context, activity, quota: new Quota(caps, () => this.leases) };
+    const quota = new Quota(caps);
+    this.context = { ...context, activity, quota };
+    context.metrics.watchLimit("leases", () => quota.leases.usedShare);
+    context.metrics.watchLimit("waiters", () => quota.waiters.usedShare);
     this.tables = store.partitions.map((partition, index) => {
       const heard = (message: Message): void => this.busiest.hear(table, message);
       const table: LockTable = new LockTable(partition, this.context, log.child({ partition: index }), heard);
@@ -50,16 +53,17 @@ export class Locks implements LockService {
     this.busiest = new Top(this.tables, this.context);
     this.ticker = context.clock.every(limits.tickMs, () => {
       store.tick();
-      activity.tick(context.clock.now());
+      const now = context.clock.now();
+      activity.tick(now);
+      quota.leases.warn(now, log);
+      quota.waiters.warn(now, log);
       context.trail.tick();
       for (const table of this.tables) void table.tick();
     });
   }
 
   get leases(): number {
-    let count = 0;
-    for (const table of this.tables) count += table.mirror.size;
-    return count;
+    return this.context.quota.leases.used;
   }
 
   get watchers(): number {

@@ -1,4 +1,5 @@
 import { keptYoung } from "../heap.js";
+import type { Cap } from "./cap.js";
 import { type EndedLease, type Lease, type Ranges, reservedPrefix } from "./store.js";
 
 const stateOrder: Record<Lease["state"], number> = { held: 0, revoked: 1, cooldown: 2 };
@@ -52,8 +53,12 @@ export class Mirror {
 
   /**
    * `changed` is called when a lock gains or loses a lease, or when a lease is revoked or starts a cooldown.
+   * `cap` must hear of every change of `size`.
    */
-  constructor(private readonly changed: (name: string) => void) {}
+  constructor(
+    private readonly changed: (name: string) => void,
+    private readonly cap: Cap,
+  ) {}
 
   get endCount(): number {
     return this.ends.length;
@@ -114,7 +119,7 @@ export class Mirror {
     const lease = this.unshown.get(fencingToken) ?? this.shown.get(fencingToken);
     if (!lease) return;
     if (!this.unshown.delete(fencingToken)) this.shown.delete(fencingToken);
-    if (belongsToCaller(lease)) this.size--;
+    this.count(lease, -1);
     this.changed(lease.name);
   }
 
@@ -169,8 +174,14 @@ export class Mirror {
 
   private add(map: Map<number, Lease>, lease: Lease): void {
     map.set(lease.fencingToken, lease);
-    if (belongsToCaller(lease)) this.size++;
+    this.count(lease, 1);
     this.changed(lease.name);
+  }
+
+  private count(lease: Lease, change: 1 | -1): void {
+    if (!belongsToCaller(lease)) return;
+    this.size += change;
+    this.cap.count(lease, lease.fencingToken, change);
   }
 
   private join(lease: Lease, other: Lease): void {

@@ -53,7 +53,7 @@ export class MirrorSync {
     private readonly log: Logger,
     private readonly listener: MirrorSyncListener,
   ) {
-    this.mirror = new Mirror((name) => listener.changed(name));
+    this.mirror = new Mirror((name) => listener.changed(name), context.quota.leases);
     this.roster = new Roster(context.maxRecoveryWaitMs, context.clock, log);
     this.completeAt = context.clock.now();
   }

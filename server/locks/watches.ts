@@ -28,6 +28,7 @@ export class Watches {
   /** The locks to look at, and from when. */
   private readonly due = new Map<string, number>();
   private readonly looking = new Set<string>();
+  private lastSerial = 0;
 
   constructor(
     private readonly partition: Partition,
@@ -36,10 +37,12 @@ export class Watches {
   ) {}
 
   /** Resolves with the lock once its version differs, or with nothing when the wait ends. */
-  wait({ name, version, waitMs }: WatchRequest, call: Call): Promise<Watched | undefined> {
+  wait(request: WatchRequest, call: Call): Promise<Watched | undefined> {
+    const { name, version, waitMs } = request;
     const { clock, quota } = this.context;
     if (call.ended) throw endedRefusal(call);
-    quota.checkWaiter();
+    quota.waiters.check(request);
+    const serial = ++this.lastSerial;
     return new Promise((resolve, reject) => {
       const watchers = this.byName.get(name) ?? new Set();
       const finish: Watcher["finish"] = (outcome) => {
@@ -47,6 +50,7 @@ export class Watches {
         if (watchers.size === 0) this.byName.delete(name);
         timer.cancel();
         quota.watchers--;
+        quota.waiters.count(request, serial, -1);
         if ("error" in outcome) reject(outcome.error);
         else resolve(outcome.changed);
       };
@@ -55,6 +59,7 @@ export class Watches {
       const timer = clock.after(Math.max(Math.ceil(leftMs), 0), () => finish({}));
       call.onEnd(() => finish({ error: endedRefusal(call) }));
       quota.watchers++;
+      quota.waiters.count(request, serial, 1);
       this.byName.set(name, watchers.add(watcher));
       this.changed(name);
     });
