@@ -3,13 +3,21 @@
 import type { Http2Server, IncomingHttpHeaders, ServerHttp2Stream } from "node:http2";
 import { Server as NetServer, type Socket } from "node:net";
 import { type SecureContextOptions, Server as TlsServer } from "node:tls";
-import { Server, ServerCredentials, ServerInterceptingCall } from "@grpc/grpc-js";
+import {
+  logVerbosity,
+  Server,
+  ServerCredentials,
+  ServerInterceptingCall,
+  setLogVerbosity,
+} from "@grpc/grpc-js";
 import { StartupError } from "../config.js";
 import { maxMessageBytes, maxStreamsOfConnection } from "./limits.js";
 
-export type ServeStream = (stream: ServerHttp2Stream, headers: IncomingHttpHeaders) => void;
+type ServeStream = (stream: ServerHttp2Stream, headers: IncomingHttpHeaders) => void;
 
 export function createGrpcServer(): Server {
+  // It would print each header that has a character outside ASCII, even one with a bearer token.
+  setLogVerbosity(logVerbosity.NONE);
   return new Server({
     "grpc.enable_channelz": 0,
     "grpc.max_receive_message_length": maxMessageBytes,

@@ -10,10 +10,11 @@ import { http1Server } from "../json/http1.js";
 import { serveJsonStream } from "../json/http2.js";
 import { cannotListen, listen } from "../listen.js";
 import { ConcurrencyLimit } from "./concurrency-limit.js";
-import { Http2Connection } from "./connections.js";
-import { type ServeStream, type TlsCredentials, takeHttp2Server } from "./grpc-js.js";
+import { Http2Connection, peerOf } from "./connections.js";
+import { type TlsCredentials, takeHttp2Server } from "./grpc-js.js";
 import type { Context } from "./handlers.js";
 import { connectionsInTurn, type Intervals, maxConnections, missedKeepalives } from "./limits.js";
+import type { ServeSession } from "./session.js";
 
 const loopback = new BlockList();
 loopback.addSubnet("127.0.0.0", 8);
@@ -40,7 +41,7 @@ export interface Listener {
 export async function startListener(options: {
   address: Address;
   grpc: Server;
-  serveSession: ServeStream;
+  serveSession: ServeSession;
   tls: TlsCredentials | undefined;
   log: Logger;
   context: Context;
@@ -56,9 +57,13 @@ export async function startListener(options: {
   http2Server.on("stream", (stream, headers) => {
     // First, since the stream may have failed already. "close" follows an error.
     stream.on("error", () => {});
-    const isGrpc = headers["content-type"]?.startsWith("application/grpc");
-    if (!isGrpc) serveJsonStream(stream, headers, context, intervals.heartbeatMs);
-    else if (headers[":path"] === sessionPath) serveSession(stream, headers);
+    // Node reads a whole packet before it hands a stream over, and throws if an ended one is answered.
+    if (stream.closed || !stream.session) return;
+    const peer = peerOf(stream.session.socket);
+    // Node has already ended the response to a HEAD, so only JSON's plain refusal fits another method.
+    const isGrpc = headers[":method"] === "POST" && headers["content-type"]?.startsWith("application/grpc");
+    if (!isGrpc) serveJsonStream(stream, headers, peer, context, intervals.heartbeatMs);
+    else if (headers[":path"] === sessionPath) serveSession(stream, headers, peer);
     else serveGrpc(stream, headers);
   });
 

@@ -8,8 +8,7 @@ import { keptYoung } from "../heap.js";
 import type { Ending } from "../locks/call.js";
 import { Refusal } from "../locks/types.js";
 import type { Caller } from "./auth.js";
-import { type Connection, type OpenRpc, peerOf } from "./connections.js";
-import type { ServeStream } from "./grpc-js.js";
+import type { Connection, OpenRpc } from "./connections.js";
 import type { Context, Method, Request, Response } from "./handlers.js";
 import { isNewWork, OpenCall } from "./handlers.js";
 import { maxSessions, sessionPausesAt, sessionRefusesAt } from "./limits.js";
@@ -22,8 +21,10 @@ const sessionFull = new Refusal(
   `this session is at its limit of ${sessionRefusesAt} operations in flight`,
 );
 
-/** Returns the function that takes over an HTTP/2 stream. */
-export function sessionServer(context: Context, registry: Registry): ServeStream {
+/** Takes over an open HTTP/2 stream. */
+export type ServeSession = (stream: ServerHttp2Stream, headers: IncomingHttpHeaders, peer: string) => void;
+
+export function sessionServer(context: Context, registry: Registry): ServeSession {
   let open = 0;
   new Gauge({
     name: "fenceline_sessions",
@@ -34,10 +35,9 @@ export function sessionServer(context: Context, registry: Registry): ServeStream
     },
   });
 
-  return (stream, headers) => {
-    if (stream.closed || !stream.session) return;
+  return (stream, headers, peer) => {
     try {
-      const connection = context.connections.accept(peerOf(stream.session.socket));
+      const connection = context.connections.accept(peer);
       const caller = context.credentials.authenticate(headers.authorization);
       if (open >= maxSessions) {
         throw new Refusal("RESOURCE_EXHAUSTED", `the gateway is at its limit of ${maxSessions} sessions`);

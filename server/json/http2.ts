@@ -1,5 +1,4 @@
 import type { IncomingHttpHeaders, ServerHttp2Stream } from "node:http2";
-import { peerOf } from "../grpc/connections.js";
 import type { Context } from "../grpc/handlers.js";
 import type { UnaryCall } from "../grpc/unary.js";
 import { serveJson } from "./call.js";
@@ -8,15 +7,14 @@ import { serveJson } from "./call.js";
 export function serveJsonStream(
   stream: ServerHttp2Stream,
   headers: IncomingHttpHeaders,
+  peer: string,
   context: Context,
   heartbeatMs: number,
 ): void {
-  const { session } = stream;
-  if (!session) return;
   let call: UnaryCall | undefined;
   serveJson(
     {
-      peer: peerOf(session.socket),
+      peer,
       method: headers[":method"],
       path: headers[":path"],
       headers,

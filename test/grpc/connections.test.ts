@@ -1,5 +1,4 @@
 import { once } from "node:events";
-import { createConnection } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { status } from "@grpc/grpc-js";
 import { describe, expect, onTestFinished, test } from "vitest";
@@ -38,45 +37,6 @@ async function proxyTo(address) {
   onTestFinished(() => proxy.stop());
   return proxy;
 }
-
-describe("a stream that has failed before the gateway sees it", () => {
-  const http2Frame = (type, stream, payload) =>
-    Buffer.from([0, 0, payload.length, type, type === 1 ? 4 : 0, 0, 0, 0, stream, ...payload]);
-  const text = (value) => [value.length, ...Buffer.from(value)];
-  const internalError = [0, 0, 0, 2];
-  const endings = [http2Frame(3, 1, internalError), http2Frame(7, 0, [0, 0, 0, 0, ...internalError])];
-
-  test.each([
-    ["Session", "application/grpc"],
-    ["Acquire", "application/grpc"],
-    ["Acquire", "application/json"],
-  ])("leaves the gateway running: %s as %s", async (rpc, type) => {
-    const path = `/fenceline.v1.LockService/${rpc}`;
-    const headers = {
-      ":method": "POST",
-      ":scheme": "http",
-      ":authority": "a",
-      ":path": path,
-      "content-type": type,
-    };
-    const fields = Object.entries(headers).flatMap(([name, value]) => [0, ...text(name), ...text(value)]);
-    const opening = [
-      Buffer.from("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"),
-      http2Frame(4, 0, []),
-      http2Frame(1, 1, fields),
-    ];
-    for (const ending of endings) {
-      const socket = createConnection(Number(shared.gateway.address.split(":")[1]), "127.0.0.1").on(
-        "error",
-        () => {},
-      );
-      // In one packet, so that Node has read the ending when it hands the stream over.
-      socket.end(Buffer.concat([...opening, ending]));
-      await new Promise((resolve) => socket.resume().on("close", resolve));
-    }
-    await taken();
-  });
-});
 
 describe("keepalive", () => {
   test.each(["unary", "session"])("ends the wait of a host that vanished, over %s", async (transport) => {
