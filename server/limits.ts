@@ -41,6 +41,10 @@ export const capShareLogged = 0.05;
 /** Each distinct group is some sixty series in Prometheus. */
 export const maxMetricGroups = 100;
 export const maxMetricGroupLength = 64;
+/** While every place is taken, a group that is unused for this long loses its own. */
+export const metricGroupIdleMs = 15 * 60_000;
+/** For the metrics, a lease with more time left than this doesn't run out. */
+export const foreverMs = 365 * 24 * 3_600_000;
 
 // Recovery. A healthy gateway must learn of a new epoch, and start its replay, inside the window.
 
@@ -143,15 +147,18 @@ export const activitySliceMs = 5_000;
 /** A slice counts up to this many names. When it is full, it keeps only `namesKept` for each measure. */
 export const namesCounted = 4_000;
 export const namesKept = 200;
+/** It also keeps a few names of this many patterns and stems, so that a busy service hides no other. */
+export const kindsKept = 30;
+export const namesKeptOfKind = 5;
 /** How long `Top` waits for the other gateways. A question and its answers take four ticks. */
 export const topPatienceMs = 1_500;
 /** Each gateway's answer goes through the log, which every gateway reads. */
 export const topAnswerBytes = 16 * 1_024;
 export const defaultLongHoldMs = 10_000;
 export const defaultLongWaitMs = 5_000;
-/** The rate of the trail's log lines, for each kind of line. */
+/** The rate of the trail's log lines, for each kind of line. Names of one pattern get half of a burst. */
 export const trailLinesPerSecond = 10;
-export const trailBurst = 100;
+export const trailBurst = 200;
 
 // Replicas.
 

@@ -1,5 +1,5 @@
 import { Gauge, Registry } from "prom-client";
-import * as limits from "./limits.js";
+import { Groups, leaderGroup, longLivedGroup } from "./metric-groups.js";
 import { Count, Distribution, Family } from "./prom-client.js";
 
 /** The series of one group of locks. */
@@ -17,9 +17,14 @@ export interface GroupMetrics {
   holdSeconds: Distribution;
 }
 
-const noGroup = "(none)";
-const otherGroups = "(other)";
-const longLivedGroup = "(long-lived)";
+/** What tells one group's long-lived leases from another's. */
+interface LongLivedMetrics {
+  leases: Count;
+  oldest: Count;
+  forever: Count;
+}
+
+const leaderPrefix = `${leaderGroup}:`;
 const fastBuckets = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1];
 const lockBuckets = [...fastBuckets, 2.5, 5, 10, 30, 60, 300, 1800, 3600];
 
@@ -54,7 +59,6 @@ export class Metrics {
   private readonly limitUsed = this.family("gauge", "limit_used_ratio", "Share of a limit in use", () => {
     for (const [series, read] of this.limitReaders) series.value = read();
   });
-  private readonly groups = new Map<string, GroupMetrics>();
   private readonly families = {
     acquires: this.counter("acquires", "Acquires answered"),
     contended: this.counter("acquires_contended", "Acquires that found the lock taken"),
@@ -65,35 +69,45 @@ export class Metrics {
     wait: this.histogram("wait", "Time from an Acquire's arrival to its grant"),
     hold: this.histogram("hold", "Time from a grant to its release or expiry"),
     waiters: this.family("gauge", "waiters", "Acquires waiting in a queue through this gateway"),
-    // This hook also sets `oldestWait`, which the registry reads next.
+    // This hook also sets the gauges below, which the registry reads next.
     oldestHold: this.family("gauge", "oldest_hold_seconds", "Age of the oldest lease, on any gateway", () => {
-      for (const group of [this.ungrouped, this.overflow, this.longLived, ...this.groups.values()]) {
-        group.oldestHold.value = group.oldestWait.value = 0;
-      }
+      const { oldestHold, oldestWait } = this.families;
+      for (const gauge of [oldestHold, oldestWait, ...Object.values(this.longLivedGauges)]) gauge.reset();
       this.measureOldest();
     }),
     oldestWait: this.family("gauge", "oldest_wait_seconds", "Age of the oldest wait through this gateway"),
   };
-  private readonly ungrouped = this.makeGroup(noGroup);
-  private readonly overflow = this.makeGroup(otherGroups);
-  private readonly longLived = this.makeGroup(longLivedGroup);
-  /** Raises each group's `oldestHold` and `oldestWait` from zero, at each scrape. */
+  private readonly longLivedGauges: Record<keyof LongLivedMetrics, Family> = {
+    leases: this.family("gauge", "long_lived_leases", "Long-lived leases that are held, on any gateway"),
+    oldest: this.family("gauge", "long_lived_oldest_seconds", "Age of the oldest long-lived lease"),
+    forever: this.family("gauge", "long_lived_forever_seconds", "The same, of those that don't run out"),
+  };
+  private readonly groups = new Groups(Object.values(this.families), (labels) => this.makeGroup(labels));
+  private readonly allLongLived = this.makeGroup({ group: longLivedGroup });
+  private readonly longLivedGroups = new Groups(Object.values(this.longLivedGauges), (labels) => ({
+    leases: this.longLivedGauges.leases.add(new Count(labels)),
+    oldest: this.longLivedGauges.oldest.add(new Count(labels)),
+    forever: this.longLivedGauges.forever.add(new Count(labels)),
+  }));
+  /** Raises each group's `oldestHold`, `oldestWait` and `LongLivedMetrics` from zero, at each scrape. */
   measureOldest = (): void => {};
 
   /** A whole name is never a label: there are too many names, and one may identify a customer. */
   group(name: string, longLived = false): GroupMetrics {
-    if (longLived) return this.longLived;
-    const colon = name.indexOf(":");
-    if (colon < 1) return this.ungrouped;
-    const label = name.slice(0, colon);
-    let group = this.groups.get(label);
-    if (group) return group;
-    const taken = [noGroup, otherGroups, longLivedGroup].includes(label);
-    if (taken || this.groups.size >= limits.maxMetricGroups || colon > limits.maxMetricGroupLength)
-      return this.overflow;
-    group = this.makeGroup(label);
-    this.groups.set(label, group);
-    return group;
+    return longLived ? this.allLongLived : this.groups.of(name, name.indexOf(":"));
+  }
+
+  /** Undefined for an ordinary lease. A leader counts as long-lived, and its label also has its service. */
+  longLived(name: string, longLived: boolean): LongLivedMetrics | undefined {
+    if (name.startsWith(leaderPrefix)) {
+      return this.longLivedGroups.of(name, `${name}:`.indexOf(":", leaderPrefix.length));
+    }
+    return longLived ? this.longLivedGroups.of(name, name.indexOf(":")) : undefined;
+  }
+
+  tick(now: number): void {
+    this.groups.tick(now);
+    this.longLivedGroups.tick(now);
   }
 
   /** A gauge that is read at each scrape. */
@@ -112,9 +126,8 @@ export class Metrics {
     this.limitReaders.set(this.limitUsed.add(new Count({ limit })), readUsedShare);
   }
 
-  private makeGroup(group: string): GroupMetrics {
+  private makeGroup(labels: { group: string }): GroupMetrics {
     const { families } = this;
-    const labels = { group };
     return {
       acquires: byOutcome(families.acquires, ["granted", "busy", "cancelled", "error"], labels),
       renewals: byOutcome(families.renewals, ["renewed", "lost", "error"], labels),

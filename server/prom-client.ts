@@ -17,7 +17,7 @@ interface Sample {
 export class Count {
   value = 0;
 
-  constructor(private readonly labels: Labels) {}
+  constructor(readonly labels: Labels) {}
 
   inc(): void {
     this.value++;
@@ -43,7 +43,7 @@ export class Distribution {
   private readonly counts: Float64Array;
 
   constructor(
-    private readonly labels: Labels,
+    readonly labels: Labels,
     private readonly bounds: readonly number[],
   ) {
     this.counts = new Float64Array(bounds.length + 1);
@@ -74,7 +74,7 @@ export class Distribution {
 
 /** The series of one metric. Each is listed once it is added, so that Prometheus sees its first increase. */
 export class Family {
-  private readonly series: (Count | Distribution)[] = [];
+  private series: (Count | Distribution)[] = [];
 
   constructor(
     registry: Registry,
@@ -90,6 +90,15 @@ export class Family {
   add<Series extends Count | Distribution>(series: Series): Series {
     this.series.push(series);
     return series;
+  }
+
+  removeGroup(group: string): void {
+    this.series = this.series.filter(({ labels }) => labels.group !== group);
+  }
+
+  /** Sets every series of a gauge to zero. */
+  reset(): void {
+    for (const series of this.series) if (series instanceof Count) series.value = 0;
   }
 
   /** The registry calls this. */

@@ -1,10 +1,11 @@
 // What happened to each name in the last minute, in bounded memory.
 import * as limits from "../limits.js";
+import { patternOf, stemOf } from "../names.js";
 import type { Activity } from "./types.js";
 
 const measures = ["waitedMs", "refusals", "heldMs"] as const;
 
-/** Counts by name. When it is full, it keeps only the names that lead in one of the measures. */
+/** Counts by name. When it is full, it keeps only the names that lead overall, or among their kind. */
 export class CountsByName {
   private byName = new Map<string, Activity>();
 
@@ -32,24 +33,39 @@ export class CountsByName {
   }
 
   trim(): void {
-    this.byName = new Map(this.leaders(limits.namesKept).map((activity) => [activity.name, activity]));
+    const all = [...this.byName.values()];
+    if (all.length <= limits.namesKept) return;
+    const kept = [leadersOf(all, limits.namesKept)];
+    const patterns = all.map(({ name }) => patternOf(name));
+    for (const keys of [patterns, patterns.map(stemOf)]) {
+      const kinds = new Map<string, Activity[]>();
+      keys.forEach((key, i) => {
+        if (!kinds.has(key) && kinds.size < limits.kindsKept) kinds.set(key, []);
+        kinds.get(key)?.push(all[i] as Activity);
+      });
+      for (const kind of kinds.values()) kept.push(leadersOf(kind, limits.namesKeptOfKind));
+    }
+    this.byName = new Map(kept.flat().map((activity) => [activity.name, activity]));
   }
 
-  /** Returns the `most` leading names of each measure, in no order. */
   leaders(most: number): Activity[] {
-    const all = [...this.byName.values()];
-    const leaders = new Set<Activity>();
-    const values = new Float64Array(all.length);
-    for (const measure of measures) {
-      for (let i = 0; i < all.length; i++) values[i] = (all[i] as Activity)[measure];
-      const least = values.sort()[all.length - most] ?? 0;
-      let ties = least === 0 ? 0 : most - (all.length - 1 - values.lastIndexOf(least));
-      for (const activity of all) {
-        if (activity[measure] > least || (activity[measure] === least && ties-- > 0)) leaders.add(activity);
-      }
-    }
-    return [...leaders];
+    return leadersOf([...this.byName.values()], most);
   }
+}
+
+/** Returns the `most` leading names of each measure, in no order. */
+function leadersOf(all: readonly Activity[], most: number): Activity[] {
+  const leaders = new Set<Activity>();
+  const values = new Float64Array(all.length);
+  for (const measure of measures) {
+    for (let i = 0; i < all.length; i++) values[i] = (all[i] as Activity)[measure];
+    const least = values.sort()[all.length - most] ?? 0;
+    let ties = least === 0 ? 0 : most - (all.length - 1 - values.lastIndexOf(least));
+    for (const activity of all) {
+      if (activity[measure] > least || (activity[measure] === least && ties-- > 0)) leaders.add(activity);
+    }
+  }
+  return [...leaders];
 }
 
 /** The waits, refusals and holds that ended at this gateway in the last minute, in slices of time. */

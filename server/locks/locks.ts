@@ -55,6 +55,7 @@ export class Locks implements LockService {
       store.tick();
       const now = context.clock.now();
       activity.tick(now);
+      context.metrics.tick(now);
       quota.leases.warn(now, log);
       quota.waiters.warn(now, log);
       context.trail.tick();
@@ -70,12 +71,19 @@ export class Locks implements LockService {
     return this.context.quota.watchers;
   }
 
-  /** Sets each group's gauges of the oldest hold on any gateway, and the oldest wait on this one. */
+  /** Sets each group's gauges of the holds on any gateway, and of the oldest wait on this one. */
   measureOldest(): void {
     const { metrics, clock } = this.context;
     for (const table of this.tables) {
-      for (const { name, longLived, grantedAt } of table.mirror.holds()) {
-        metrics.group(name, longLived).oldestHold.raiseTo((table.partition.redisNow - grantedAt) / 1000);
+      const { redisNow } = table.partition;
+      for (const { name, longLived, grantedAt, deadline, state } of table.mirror.holds()) {
+        const age = (redisNow - grantedAt) / 1000;
+        metrics.group(name, longLived).oldestHold.raiseTo(age);
+        const gauges = metrics.longLived(name, longLived);
+        if (!gauges) continue;
+        if (state === "held") gauges.leases.inc();
+        gauges.oldest.raiseTo(age);
+        if (deadline - redisNow > limits.foreverMs) gauges.forever.raiseTo(age);
       }
       for (const { request, waitedMs } of table.waiters(clock.now())) {
         metrics.group(request.name, request.longLived).oldestWait.raiseTo(waitedMs / 1000);

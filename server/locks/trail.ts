@@ -1,6 +1,7 @@
 import type { Logger } from "pino";
 import type { Clock } from "../clock.js";
 import * as limits from "../limits.js";
+import { patternOf, stemOf, tally } from "../names.js";
 import type { Lease } from "./store.js";
 import type { AcquireRequest } from "./types.js";
 
@@ -10,6 +11,14 @@ interface TrailConfig {
 }
 
 type Kind = "lease expired" | "long hold" | "long wait";
+
+interface Budget {
+  left: number;
+  skipped: number;
+  /** The lines of this second, by the pattern and by the stem of their names. */
+  readonly byPattern: Map<string, number>;
+  readonly byStem: Map<string, number>;
+}
 
 /** Picks the fields to log. The whole lease or request would reveal the lease token. */
 function about({ name, owner, mode }: Lease | AcquireRequest, fencingToken: number | undefined): object {
@@ -21,7 +30,7 @@ export class Trail {
   /** A release after a hold of this length is logged, so Redis must return the lease with it. */
   readonly describesFromMs: number;
   private readonly verbose: boolean;
-  private readonly budgets = new Map<Kind, { left: number; skipped: number }>();
+  private readonly budgets = new Map<Kind, Budget>();
   private refilledAt: number;
 
   constructor(
@@ -40,18 +49,18 @@ export class Trail {
 
   /** `fencingToken` is undefined unless the wait ended with a grant. */
   waited(request: AcquireRequest, waitedMs: number, outcome: string, fencingToken?: number): void {
-    if (waitedMs < this.config.longWaitMs || !this.allows("long wait")) return;
+    if (waitedMs < this.config.longWaitMs || !this.allows("long wait", request.name)) return;
     this.log.info({ ...about(request, fencingToken), waitedMs, outcome }, "long wait");
   }
 
   released(lease: Lease, heldMs: number): void {
     if (this.verbose) this.log.debug({ ...about(lease, lease.fencingToken), heldMs }, "released");
-    if (heldMs < this.config.longHoldMs || !this.allows("long hold")) return;
+    if (heldMs < this.config.longHoldMs || !this.allows("long hold", lease.name)) return;
     this.log.info({ ...about(lease, lease.fencingToken), heldMs }, "long hold");
   }
 
   expired(lease: Lease, heldMs: number): void {
-    if (!this.allows("lease expired")) return;
+    if (!this.allows("lease expired", lease.name)) return;
     const entry = { ...about(lease, lease.fencingToken), heldMs, revoked: lease.state === "revoked" };
     this.log[lease.longLived ? "info" : "warn"](entry, "lease expired");
   }
@@ -62,19 +71,32 @@ export class Trail {
     for (const [kind, budget] of this.budgets) {
       if (budget.skipped > 0) this.log.warn({ kind, lines: budget.skipped }, "lines left out of the log");
       budget.skipped = 0;
+      budget.byPattern.clear();
+      budget.byStem.clear();
       budget.left = Math.min(budget.left + limits.trailLinesPerSecond, limits.trailBurst);
     }
   }
 
-  private allows(kind: Kind): boolean {
+  /** Names that are alike never use up the budget, so one service's flood hides no other's line. */
+  private allows(kind: Kind, name: string): boolean {
     if (this.verbose) return true;
-    const budget = this.budgets.get(kind) ?? { left: limits.trailBurst, skipped: 0 };
+    const budget = this.budgets.get(kind) ?? {
+      left: limits.trailBurst,
+      skipped: 0,
+      byPattern: new Map(),
+      byStem: new Map(),
+    };
     this.budgets.set(kind, budget);
-    if (budget.left === 0) {
+    const { left, byPattern, byStem } = budget;
+    const pattern = patternOf(name);
+    const stem = stemOf(pattern);
+    if ((byPattern.get(pattern) ?? 0) >= left || (byStem.get(stem) ?? 0) >= 2 * left) {
       budget.skipped++;
       return false;
     }
     budget.left--;
+    tally(byPattern, pattern, 1);
+    tally(byStem, stem, 1);
     return true;
   }
 }

@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import * as limits from "../../server/limits.js";
 import { RecentActivity } from "../../server/locks/activity.js";
 import { codeOf } from "../support/calls.js";
+import { word } from "../support/names.js";
 import { simulated } from "../support/simulation.js";
 
 const times = (count, make) => Promise.all(Array.from({ length: count }, (_, i) => make(i)));
@@ -61,10 +62,23 @@ describe("top", () => {
     expect(all.find(({ name }) => name === "hot").refusals).toBe(500);
     expect(all.find(({ name }) => name === "slow").waitedMs).toBe(9_000);
     for (let now = 0; now < limits.activityMs; now += limits.tickMs) activity.tick(now);
-    expect([...activity.all()].length).toBeLessThanOrEqual(3 * limits.namesKept);
+    expect([...activity.all()].length).toBeLessThanOrEqual(4 * limits.namesKept);
     expect([...activity.all()].map(({ name }) => name)).toContain("hot");
     activity.tick(limits.activityMs);
     expect([...activity.all()]).toEqual([]);
+  });
+
+  test.for([
+    ["ids", (i) => `app:busy:${i}`, "app:quiet:1"],
+    ["words", (i) => `busy:${word(i)}`, "quiet:1"],
+  ])("keeps a quiet service's name beside any number of busier %s", ([, nameOf, quiet]) => {
+    const activity = new RecentActivity(0);
+    for (let i = 0; i < 3 * limits.namesCounted; i++) {
+      activity.waited(nameOf(i), 1_000);
+      if (i === 1_000) activity.waited(quiet, 1);
+    }
+    activity.tick(limits.activitySliceMs);
+    expect([...activity.all()].map(({ name }) => name)).toContain(quiet);
   });
 });
 
@@ -163,6 +177,19 @@ describe("the trail", () => {
       const leftOut = logs.reduce((sum, { kind, lines }) => sum + (kind === "lease expired" ? lines : 0), 0);
       expect(shown + leftOut).toBe(count);
       expect(shown).toBeLessThan(count / 2);
+    }),
+  );
+
+  test(
+    "has one service's expiry during another's flood",
+    simulated(async (world, a, b) => {
+      await b.stop();
+      for (let round = 0; round < 8; round++) {
+        await times(limits.trailBurst, (i) => a.acquire(`job-${round}${i}:import`, { ttlMs: 100 }));
+        await a.acquire(`stock:${round}`, { ttlMs: 101 });
+        await world.sleep(500);
+      }
+      expect(a.logs.filter(({ name }) => `${name}`.startsWith("stock:"))).toHaveLength(8);
     }),
   );
 

@@ -2,12 +2,11 @@ import { describe, expect, test } from "vitest";
 import * as limits from "../../server/limits.js";
 import { Cap } from "../../server/locks/cap.js";
 import { codeOf, newLeaseToken } from "../support/calls.js";
+import { word } from "../support/names.js";
 import { simulated } from "../support/simulation.js";
 
 const most = 100;
 const times = (count, make) => Promise.all(Array.from({ length: count }, (_, i) => make(i)));
-/** A word of letters that differs for each number. */
-const word = (i) => [...`${i}`].map((digit) => "klmnopqrst"[digit]).join("");
 const hex = (i) => (Math.imul(i + 1, 0x85ebca6b) >>> 0).toString(16);
 
 describe("a cap", () => {
