@@ -1,7 +1,7 @@
 import { createHash, timingSafeEqual } from "node:crypto";
 import { type SecurityConfig, StartupError } from "../config.js";
 import { Refusal } from "../locks/types.js";
-import { bearerTokenPattern, minTokenLength, type TokenEntry } from "./tokens-file.js";
+import { faultOfToken, type TokenEntry } from "./tokens-file.js";
 
 /** Who is calling, and what they may do. */
 export class Caller {
@@ -103,11 +103,8 @@ export class Credentials {
 function environmentToken(variable: string, value: string | undefined, admin: boolean): Caller | undefined {
   const token = value?.trim();
   if (!token) return undefined;
-  if (token.length < minTokenLength || !bearerTokenPattern.test(token)) {
-    throw new StartupError(
-      `${variable} must be printable ASCII without spaces, ${minTokenLength} characters or more; try: openssl rand -hex 24`,
-    );
-  }
+  const fault = faultOfToken(token);
+  if (fault) throw new StartupError(`${variable} ${fault}; to make a token, try: openssl rand -hex 24`);
   return new Caller(variable, [""], admin, digestOf(token));
 }
 

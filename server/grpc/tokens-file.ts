@@ -11,9 +11,29 @@ export interface TokenEntry {
   prefixes: string[];
 }
 
-/** What an HTTP header carries unchanged. */
-export const bearerTokenPattern = /^[!-~]+$/;
-export const minTokenLength = 16;
+const minTokenLength = 16;
+
+/** A variable that a shell, Helm, Ansible, Windows or the like should have replaced. */
+const variable = /\$\{.*\}|^\$[({]|\$\(\w+\)|^\{\{|\{\{.*\}\}|^<%|^\$[A-Z_]{2}|%[A-Z_][A-Z\d_]+%|<[\w-]+>/;
+/** More forms that stand for a secret. They could begin a lock's name, but are no random token. */
+const placeholders = [
+  variable,
+  /^\$(env:)?[a-z_]\w*$/i,
+  /^(__[a-z\d_.-]+__|[%@#]?[[{(<]+[\w.:/-]+[\]})>]+[%@#]?|([%@])[\w.-]+\2|ENC[[(].*)$/i,
+  /^(vault|op|ref\+\w+|ssm|sm|env|file|arn):/i,
+  /(change|replace)[_-]?(me|this|with)|your[_-]\w*(token|secret)|(token|secret)[_-](goes[_-])?here|placeholder/i,
+];
+
+/** Says what is wrong with a token, without quoting it. Anyone could guess one that a template left behind. */
+export function faultOfToken(token: string): string | undefined {
+  if (/^(["'`“‘]).*["'`”’][,;]?$/.test(token)) return "has quotes around it; remove them";
+  if (placeholders.some((pattern) => pattern.test(token)))
+    return "looks like a placeholder that was not filled in";
+  // An HTTP header carries these characters unchanged.
+  if (token.length < minTokenLength || !/^[!-~]+$/.test(token))
+    return `must be ${minTokenLength} or more printable ASCII characters without spaces`;
+  return undefined;
+}
 
 interface Field {
   text: string;
@@ -45,8 +65,8 @@ export function parseTokensFile(bytes: Buffer): TokenEntry[] {
 /** `\s` also matches a byte order mark and a no-break space. */
 function fieldsOf(line: string): Field[] {
   const fields: Field[] = [];
-  for (const [, comment, quoted, bare] of line.matchAll(/(#.*)|"([^"]*)"(?!\S)|(\S+)/gs)) {
-    if (comment !== undefined) break;
+  for (const [field, quoted, bare] of line.matchAll(/"([^"]*)"(?!\S)|(\S+)/g)) {
+    if (beginsComment(field, fields.length)) break;
     if (bare !== undefined && /["“”]|^['‘]/.test(bare)) {
       throw new Error('quotes must be straight double ones, around a whole field: "like this"');
     }
@@ -55,15 +75,22 @@ function fieldsOf(line: string): Field[] {
   return fields;
 }
 
+/** A token in Base64 or a prefix may start with // or --, so after the name these must stand alone. */
+function beginsComment(field: string, index: number): boolean {
+  return /^[#＃]|^(\/\/+|--+|;+)$/.test(field) || (index === 0 && /^(\/\/|--|;)/.test(field));
+}
+
+/** Other languages' comments. Their words would become prefixes, or a line that was disabled would stay. */
+const foreignComment = /^(\/[/*]|--|<!--|\(|[—–（]|::|(rem|[-%!|<=>]+)$)/i;
+
 function entryOf([name, token, permission, ...prefixes]: Field[], line: number): TokenEntry {
+  if (name && !name.quoted && (foreignComment.test(name.text) || /^[%!]/.test(name.text)))
+    throw new Error("begin a comment with #");
   if (!name || !token || !permission || prefixes.length === 0) {
     throw new Error("expected NAME TOKEN PERMISSION PREFIX..., with spaces between them; * is every name");
   }
-  if (token.text.length < minTokenLength || !bearerTokenPattern.test(token.text)) {
-    throw new Error(
-      `the second field, the token, must be ${minTokenLength} or more printable ASCII characters without spaces`,
-    );
-  }
+  const fault = faultOfToken(token.text);
+  if (fault) throw new Error(`the second field, the token, ${fault}`);
   const mayForceRelease = /^force-release$/i.test(permission.text);
   if (!mayForceRelease && !/^lock$/i.test(permission.text)) {
     throw new Error("the third field, the permission, must be lock or force-release");
@@ -74,6 +101,10 @@ function entryOf([name, token, permission, ...prefixes]: Field[], line: number):
 function prefixOf({ text, quoted }: Field): string {
   if (text === "") throw new Error("a prefix is empty; write * for every name");
   if (quoted) return text;
+  if (variable.test(text))
+    throw new Error("a prefix looks like a placeholder that was not filled in; quote it if it is meant");
+  if (foreignComment.test(text))
+    throw new Error("begin a comment with #, or quote a prefix that looks like one");
   if (/^force-release$/i.test(text))
     throw new Error("force-release goes in the third field, in place of lock");
   const prefix = text.replace(/\*$/, "");

@@ -294,8 +294,8 @@ describe("at the start", () => {
       /line 1: the token is also FENCELINE_ADMIN_TOKEN/,
     ],
     [{ tokensFile: tokensFile("# nobody yet\n") }, /holds no token/],
-    [{ adminToken: "fifteen-letters" }, /^FENCELINE_ADMIN_TOKEN must be .*16 characters/],
-    [{ authToken: "two words that are long enough" }, /^FENCELINE_AUTH_TOKEN must be printable ASCII/],
+    [{ adminToken: "fifteen-letters" }, /^FENCELINE_ADMIN_TOKEN must be 16 or more/],
+    [{ authToken: "two words that are long enough" }, /^FENCELINE_AUTH_TOKEN must be .* without spaces/],
   ])("it names what is wrong with its tokens (%#)", async (security, message) => {
     expect(await refusal({ security })).toMatch(message);
   });

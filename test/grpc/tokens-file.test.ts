@@ -1,4 +1,7 @@
+import { createHash } from "node:crypto";
+import fc from "fast-check";
 import { expect, test } from "vitest";
+import { Credentials } from "../../server/grpc/auth.js";
 import { parseTokensFile } from "../../server/grpc/tokens-file.js";
 
 const [first, second] = ["secret-0123456789abcdef", "secret-fedcba98+/#76543210=="];
@@ -23,6 +26,10 @@ test.each([
   ["with no-break spaces", clean.replaceAll(" ", "\u00a0")],
   ["with permissions in capitals", clean.replace("lock", "LOCK").replace("force-release", "Force-Release")],
   ["with a comment after a line", clean.replace("库存", '库存 # the "shop"')],
+  ...["//", "--", ";", "＃"].flatMap((mark) => [
+    [`with a ${mark} comment after a line`, clean.replace("库存", `库存 ${mark} the shop's`)],
+    [`with a line that ${mark} disables`, clean.replace("\n\n", `\n${mark}old ${first}x lock *\n`)],
+  ]),
   ["with a star after a prefix", clean.replace("stock:", "stock:*")],
   ["with a quoted token", clean.replace(first, `"${first}"`)],
 ])("reads a file %s", (_, text) => {
@@ -35,6 +42,49 @@ test("takes a quoted prefix literally", () => {
 
 test("lets one name have two tokens, for a rotation", () => {
   expect(parse(`a ${first} lock *\na ${second} lock *`)).toHaveLength(2);
+});
+
+test("takes random tokens, whatever they start with, and prefixes that are paths or hash tags", () => {
+  const token = fc
+    .tuple(fc.constantFrom("", "//", "--", "__"), fc.nat(), fc.constantFrom("hex", "base64", "base64url"))
+    .map(([start, seed, form]) => start + createHash("sha256").update(`${seed}`).digest(form));
+  const prefixes = ["/", "/jobs/", "https://", "{shop}:", ":1:", "order#"];
+  fc.assert(
+    fc.property(token, (token) => {
+      expect(parse(`a ${token} lock ${prefixes.join(" ")}`)).toMatchObject([{ token, prefixes }]);
+    }),
+    { seed: 20_250_301, numRuns: 500 },
+  );
+});
+
+const placeholders = [
+  `\${CHECKOUT_TOKEN}`,
+  `\${TOKEN}`,
+  `shop-\${TOKEN:-a-default}`,
+  "$CHECKOUT_LOCK_TOKEN",
+  "$checkoutLockToken",
+  "$(CHECKOUT_TOKEN)",
+  "{{.Values.checkoutToken}}",
+  "{{ checkout_token }}",
+  "{checkout_lock_token}",
+  "%CHECKOUT_LOCK_TOKEN%",
+  "@checkout.lock.token@",
+  "__CHECKOUT_TOKEN__",
+  "<%=checkout_token%>",
+  "<the-checkout-token>",
+  "vault:kv/data/shop#token",
+  "REPLACE_ME_WITH_A_TOKEN",
+  "your-token-goes-here",
+];
+
+test.each([
+  ["authToken", "FENCELINE_AUTH_TOKEN"],
+  ["adminToken", "FENCELINE_ADMIN_TOKEN"],
+])("refuses a placeholder or quotes as the %s", (setting, variable) => {
+  const using = (token) => () => new Credentials({ allowUnauthenticated: false, [setting]: token });
+  for (const token of placeholders) expect(using(token)).toThrow(`${variable} looks like a placeholder`);
+  for (const quote of `"'`) expect(using(quote + first + quote)).toThrow(`${variable} has quotes`);
+  expect(using(`${first} # a comment`)).toThrow(/without spaces/);
 });
 
 test.each([
@@ -51,6 +101,18 @@ test.each([
   ["single quotes", `a ${second} lock 'a b'`, /quotes/],
   ["curly quotes", `a ${second} lock “a b”`, /quotes/],
   ["the permission among the prefixes", `a ${second} lock stock: force-release`, /third field/],
+  ...placeholders.map((token) => [token, `a ${token} lock *`, /the token, looks like a placeholder/]),
+  ["a quoted placeholder", `a "${placeholders[0]}" lock *`, /placeholder/],
+  ["a token in backquotes", `a \`${second}\` lock *`, /quotes/],
+  ...[`\${ENV}:stock`, "$ENV:", "stock:{{env}}", "%ENV%:", "<prefix>"].map((prefix) => [
+    `the prefix ${prefix}`,
+    `a ${second} lock ${prefix}`,
+    /a prefix looks like a placeholder/,
+  ]),
+  ...["//note", "/* a note */", "<!-- a note -->", "(a note)", "- a note", "% a note", "REM a note"].map(
+    (comment) => [`the comment ${comment}`, `a ${second} lock stock: ${comment}`, /begin a comment with #/],
+  ),
+  ...["/*", "<!--", "%", "!"].map((mark) => [`a line after ${mark}`, `${mark}a ${second} lock *`, /with #/]),
   ["a token used twice", `b ${first} force-release *`, /also on line 1/],
 ])("refuses %s, naming the line and no token", (_, line, cause) => {
   const parsing = () => parse(`a ${first} lock *\n${line}`);
