@@ -10,12 +10,16 @@ import {
   ServerInterceptingCall,
   setLogVerbosity,
 } from "@grpc/grpc-js";
+import { BaseServerInterceptingCall } from "@grpc/grpc-js/build/src/server-interceptors.js";
+import { framePrefixBytes } from "../../proto/wire.js";
 import { StartupError } from "../config.js";
-import { maxMessageBytes, maxStreamsOfConnection } from "./limits.js";
+import { inflate } from "./compression.js";
+import { maxMessageBytes, maxStreamsOfConnection, smallRequestBytes } from "./limits.js";
 
 type ServeStream = (stream: ServerHttp2Stream, headers: IncomingHttpHeaders) => void;
 
 export function createGrpcServer(): Server {
+  check(decompressMessage.name in BaseServerInterceptingCall.prototype, "its inflating can't be bounded");
   // It would print each header that has a character outside ASCII, even one with a bearer token.
   setLogVerbosity(logVerbosity.NONE);
   return new Server({
@@ -24,8 +28,18 @@ export function createGrpcServer(): Server {
     "grpc.max_concurrent_streams": maxStreamsOfConnection,
     // If a call ends while its request is still arriving, grpc-js runs the handler anyway, and never tells
     // it. An Acquire would then take a lock for nobody. This wrapper passes nothing on after the end.
-    interceptors: [(_method, call) => new ServerInterceptingCall(call)],
+    interceptors: [(_method, call) => new ServerInterceptingCall(Object.assign(call, { decompressMessage }))],
   });
+}
+
+/**
+ * Takes the place of grpc-js's own method. That would inflate all the messages of a frame at once, each up
+ * to the limit for a session's message, and before the caller's credential is checked.
+ */
+function decompressMessage(frame: Buffer, encoding: string): Buffer | Promise<never> {
+  const message = frame.subarray(framePrefixBytes);
+  const inflated = encoding === "identity" ? message : inflate(message, encoding, smallRequestBytes);
+  return Buffer.isBuffer(inflated) ? inflated : Promise.reject(inflated);
 }
 
 /** A certificate that can be replaced while the gateway runs. */
@@ -75,7 +89,8 @@ export function takeHttp2Server(
     http2Server,
     serveHttp2: injectConnection,
     serveGrpc(stream, headers) {
-      correctHeaders(headers);
+      // grpc-js keeps a time-out in 32 bits, so a longer one can wrap round and end the call at once.
+      if ((timeoutMsOf(headers) ?? 0) > maxTimerMs) delete headers["grpc-timeout"];
       listener(stream, headers);
     },
   };
@@ -86,17 +101,6 @@ function check(isAsExpected: boolean, problem: string): void {
   throw new StartupError(
     `cannot use this version of @grpc/grpc-js: ${problem}; install the version in Fenceline's package.json`,
   );
-}
-
-/** grpc-js has no option for either of these. */
-function correctHeaders(headers: IncomingHttpHeaders): void {
-  // It would inflate all the messages of a frame at once, to a thousand times their size. With an encoding
-  // that it doesn't know, it answers UNIMPLEMENTED and quotes the encoding.
-  const encoding = headers["grpc-encoding"];
-  if (encoding && encoding !== "identity") headers["grpc-encoding"] = `${encoding}; turn compression off`;
-
-  // It keeps a time-out in 32 bits, so a longer one can wrap round and end the call at once.
-  if ((timeoutMsOf(headers) ?? 0) > maxTimerMs) delete headers["grpc-timeout"];
 }
 
 /** Nearly 25 days. A deadline that is further away counts as none. */

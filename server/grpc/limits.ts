@@ -6,6 +6,10 @@ const MiB = 1024 * 1024;
 export const maxOperationsInMessage = 1_000;
 /** Fits that many operations with every field at its longest. */
 export const maxMessageBytes = MiB;
+/** A session that has inflated this much waits for the next turn of the event loop. */
+export const inflatedBytesInTurn = 64 * 1024;
+/** A compressed session is read in steps of this size. One step inflates to a megabyte at most. */
+export const compressedBytesInStep = 1_024;
 /** Fits any valid request, even if each of its characters is written as an escape. */
 export const maxJsonBytes = 16 * 1024;
 /** Keeps a message of short answers far below the 4 MiB that gRPC clients accept. */

@@ -7,9 +7,12 @@ import type { Answer } from "../../proto/generated/fenceline/v1/Answer.js";
 import type { Operation__Output } from "../../proto/generated/fenceline/v1/Operation.js";
 import { decode, encodeFrame, FrameReader, framePrefixBytes, type Reader } from "../../proto/wire.js";
 import { Refusal } from "../locks/types.js";
+import { acceptedEncodings, inflate } from "./compression.js";
 import type { Connection } from "./connections.js";
 import { maxTimerMs, timeoutMsOf } from "./grpc-js.js";
 import {
+  compressedBytesInStep,
+  inflatedBytesInTurn,
   maxAnswersInMessage,
   maxMessageBytes,
   maxOperationsInMessage,
@@ -31,15 +34,11 @@ export interface StreamListener {
 const responseHeaders = {
   ":status": 200,
   "content-type": "application/grpc+proto",
-  "grpc-accept-encoding": "identity",
+  "grpc-accept-encoding": acceptedEncodings,
 };
 const ok: Status = { code: status.OK, details: "OK" };
 const deadlineExceeded: Status = { code: status.DEADLINE_EXCEEDED, details: "Deadline exceeded" };
 const badTimeout: Status = { code: status.INTERNAL, details: "the header grpc-timeout is malformed" };
-const compressed: Status = {
-  code: status.UNIMPLEMENTED,
-  details: "the gateway takes no compressed message; turn compression off",
-};
 const tooLong: Status = {
   code: status.RESOURCE_EXHAUSTED,
   details: `a message must be at most ${maxMessageBytes} bytes`,
@@ -56,7 +55,11 @@ export class SessionStream {
   /** "closing": the status waits behind answers that the client hasn't taken. */
   private state: "open" | "closing" | "ended" = "open";
   private readonly frames = new FrameReader();
-  private readonly mayCompress: boolean;
+  /** Undefined if the client compresses nothing. */
+  private readonly encoding: string | undefined;
+  /** Since the stream last let other callers go first. */
+  private inflatedBytes = 0;
+  private pausedByListener = false;
   private readonly deadline: NodeJS.Timeout | undefined;
   private answers: Answer[] = [];
   /** This stream's share of its connection's buffered bytes. */
@@ -70,9 +73,10 @@ export class SessionStream {
     private readonly connection: Connection,
     private readonly listener: StreamListener,
   ) {
-    this.mayCompress = (headers["grpc-encoding"] ?? "identity") !== "identity";
+    const encoding = String(headers["grpc-encoding"] ?? "identity");
+    this.encoding = encoding === "identity" ? undefined : encoding;
     http2.respond(responseHeaders, { waitForTrailers: true });
-    http2.on("data", (chunk: Buffer) => this.read(chunk));
+    http2.on("data", (chunk: Buffer) => (this.encoding ? this.readInSteps(chunk) : this.read(chunk)));
     http2.on("end", () => listener.halfClosed());
     http2.on("close", () => {
       this.countBuffered(-this.bufferedBytes);
@@ -98,10 +102,13 @@ export class SessionStream {
   }
 
   pause(): void {
-    if (this.state === "open") this.http2.pause();
+    if (this.state !== "open") return;
+    this.pausedByListener = true;
+    this.http2.pause();
   }
 
   resume(): void {
+    this.pausedByListener = false;
     this.http2.resume();
   }
 
@@ -115,25 +122,52 @@ export class SessionStream {
       this.end();
     });
     this.http2.end();
-    this.http2.resume();
+    this.resume();
+  }
+
+  /** One chunk can inflate to many megabytes of operations, which would stall every other caller. */
+  private readInSteps(chunk: Buffer): void {
+    for (let start = 0; start < chunk.length; start += compressedBytesInStep) {
+      if (this.inflatedBytes > inflatedBytesInTurn) {
+        this.http2.pause().unshift(chunk.subarray(start));
+        setImmediate(() => {
+          this.inflatedBytes = 0;
+          if (!this.pausedByListener) this.http2.resume();
+        });
+        return;
+      }
+      this.read(chunk.subarray(start, start + compressedBytesInStep));
+    }
   }
 
   private read(chunk: Buffer): void {
     if (this.state !== "open" || this.http2.closed) return;
     for (const frame of this.frames.read(chunk)) {
-      if (frame[0] === 1 && this.mayCompress) this.abort(compressed);
-      if (this.state !== "open") return;
+      const message = this.messageOf(frame);
+      if (!Buffer.isBuffer(message)) {
+        this.abort(message);
+        return;
+      }
       try {
-        this.listener.received(decodeOperations(frame.subarray(framePrefixBytes)));
+        this.listener.received(decodeOperations(message));
       } catch (error) {
         this.listener.fail(error);
       }
+      if (this.state !== "open") return;
     }
     // A chunk is far shorter than the limit, so a frame that is too long is always still unfinished here.
     if (this.frames.statedLength > maxMessageBytes) this.abort(tooLong);
     const counted = this.unfinishedBytes;
     this.unfinishedBytes = this.frames.unfinishedBytes > smallRequestBytes ? this.frames.unfinishedBytes : 0;
     if (this.unfinishedBytes !== counted) this.countBuffered(this.unfinishedBytes - counted);
+  }
+
+  private messageOf(frame: Buffer): Buffer | Status {
+    const message = frame.subarray(framePrefixBytes);
+    if (frame[0] !== 1 || !this.encoding) return message;
+    const inflated = inflate(message, this.encoding, maxMessageBytes);
+    if (Buffer.isBuffer(inflated)) this.inflatedBytes += inflated.length;
+    return inflated;
   }
 
   private readonly flush = (): void => {

@@ -52,7 +52,7 @@ async function expectGrant(gateway: Gateway, options = {}) {
 /** Flags for Node that shorten the gateway's intervals. */
 function withIntervals(intervals: Partial<Intervals>): string[] {
   const limits = JSON.stringify(pathToFileURL("dist/server/grpc/limits.js"));
-  const script = `Object.assign((await import(${limits})).defaultIntervals, ${JSON.stringify(intervals)})`;
+  const script = `Object.assign((await import(${limits})).defaultIntervals, ${JSON.stringify({ drainMs: 100, ...intervals })})`;
   return ["--import", `data:text/javascript,${encodeURIComponent(script)}`];
 }
 

@@ -1,20 +1,8 @@
-import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
 import { maxMessageBytes } from "../../server/grpc/limits.js";
 import { until } from "../../testbed/processes.js";
 import { codeOf, connect, newLeaseToken, transports } from "../support/calls.js";
-import {
-  closing,
-  encode,
-  frame,
-  long,
-  newName,
-  openHttp2,
-  park,
-  queued,
-  sharedCalls,
-  sharedGateway,
-} from "./support.js";
+import { closing, long, newName, openHttp2, park, queued, sharedCalls, sharedGateway } from "./support.js";
 
 const shared = sharedGateway({ args: ["--max-waiters", "3"] });
 const twoLeases = sharedGateway({ args: ["--max-leases", "2"] });
@@ -70,15 +58,4 @@ test("a message is refused on its stated length, before its bytes come", async (
   expect((await exchange("Session", Buffer.from([0, 0xff, 0xff, 0xff, 0xff]))).code).toBe(
     "RESOURCE_EXHAUSTED",
   );
-});
-
-test("a compressed message, which could swell a thousandfold, is refused with the remedy", async () => {
-  const { exchange } = await openHttp2(shared.gateway.address);
-  const message = encode("Inspect", { name: "n" });
-  const send = (bytes) => exchange("Inspect", bytes, { "grpc-encoding": "gzip" });
-  expect(await send(frame(gzipSync(message)).fill(1, 0, 1))).toMatchObject({
-    code: "UNIMPLEMENTED",
-    details: expect.stringContaining("turn compression off"),
-  });
-  expect((await send(frame(message))).code).toBe("OK");
 });

@@ -157,7 +157,7 @@ describe("a session", () => {
   test.each([
     ["a deadline beyond any timer", { "grpc-timeout": "99999999H" }, 0, "OK"],
     ["a malformed deadline", { "grpc-timeout": "soon" }, 0, "INTERNAL"],
-    ["a compressed message", { "grpc-encoding": "gzip" }, 1, "UNIMPLEMENTED"],
+    ["an unknown compression", { "grpc-encoding": "zstd" }, 1, "UNIMPLEMENTED"],
     ["an encoding that its message doesn't use", { "grpc-encoding": "gzip" }, 0, "OK"],
   ])("with %s", async (_, headers, compressedFlag, expected) => {
     const { exchange } = await openHttp2(shared.gateway.address);
