@@ -224,16 +224,20 @@ final class Lease
         $this->safeUntilMs = $grant->safeUntilMs;
     }
 
-    /** Only a renewal proves that the lease is held, so this sends the shortest one. */
+    /**
+     * Only a renewal proves that the lease is held, so this sends the shortest one. But while the gateways restore
+     * Redis, it can renew a lease that another process has swapped or released. Inspect waits until they have finished.
+     */
     private function load(int $lowestFencingToken): void
     {
+        $renew = fn () => $this->calls->renew(Limits::MIN_TTL_MS, fn (int $token) => $token >= $lowestFencingToken);
         do {
-            $grant = $this->calls->renew(Limits::MIN_TTL_MS, static fn (int $token) => $token >= $lowestFencingToken);
-            $terms = $grant->fencingToken === $this->fencingToken
-                ? $this->terms
-                : Terms::of($this->calls->inspect()->getLock(), $grant);
-        } while ($terms === null); // It was swapped or released between the two calls.
-        $this->terms = $terms;
+            $grant = $renew();
+            $lock = $this->calls->inspect()->getLock();
+            $terms = Terms::of($lock, $grant);
+            $listsAll = count($lock->getHolders()) === $lock->getHolderCount();
+        } while ($terms === null || (!$listsAll && $renew()->fencingToken !== $grant->fencingToken));
+        $this->terms = $grant->fencingToken === $this->fencingToken ? $this->terms : $terms;
         $this->accept($grant);
     }
 

@@ -32,13 +32,16 @@ final class Terms
         $this->owner = Limits::text('owner', $owner ?? self::thisProcess(), 0, Limits::MAX_NOTE_BYTES);
     }
 
-    /** Returns the terms of a grant's lease, or null if the lock has no such lease. */
+    /** Returns the terms of a grant's lease, or null if the lock has no such lease or it is ending. */
     public static function of(V1\LockInfo $lock, Grant $grant): ?self
     {
         $holders = $lock->getHolders();
         $own = array_filter($holders, static fn ($holder) => $holder->getFencingToken() === $grant->fencingToken);
+        if ($own !== [] && reset($own)->getEnding()) {
+            return null;
+        }
         // The list is cut at 1,000. A holder that isn't in it is of the same kind as those that are.
-        $like = reset($own) ?: (count($holders) < $lock->getHolderCount() ? $holders[0] : null);
+        $like = reset($own) ?: (count($holders) < $lock->getHolderCount() ? $holders[0] ?? null : null);
         return $like === null ? null : new self(
             $lock->getName(),
             min(max($grant->ttlMs, Limits::MIN_TTL_MS), Limits::MAX_TTL_MS),
