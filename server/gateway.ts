@@ -37,7 +37,8 @@ export async function startGateway(
     const locks = createService(config, systemEnvironment(), metrics, log);
     closers.push(() => locks.close());
     const isReady = (): boolean => running && locks.ready();
-    const http = await startHttpServer({ listen: config.metricsListen, registry, isReady });
+    const hasMirror = (): boolean => running && locks.hasMirror();
+    const http = await startHttpServer({ listen: config.metricsListen, registry, isReady, hasMirror });
     // The metrics server closes last, so that probes see a live gateway for as long as it has work.
     closers.unshift(() => http.close());
     await locks.open();

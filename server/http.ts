@@ -8,6 +8,7 @@ interface HttpOptions {
   listen: Address;
   registry: Registry;
   isReady(): boolean;
+  hasMirror(): boolean;
 }
 
 interface HttpServer {
@@ -15,7 +16,7 @@ interface HttpServer {
   close(): Promise<void>;
 }
 
-/** Serves /metrics, /healthz and /readyz. */
+/** Serves /metrics, /healthz, /readyz and /mirrorz. */
 export async function startHttpServer(options: HttpOptions): Promise<HttpServer> {
   const { registry } = options;
   const server = createServer((request, response) => {
@@ -26,6 +27,8 @@ export async function startHttpServer(options: HttpOptions): Promise<HttpServer>
     if (path === "/healthz") send(200, "ok\n");
     else if (path === "/readyz" && options.isReady()) send(200, "ready\n");
     else if (path === "/readyz") send(503, "not ready\n");
+    else if (path === "/mirrorz" && options.hasMirror()) send(200, "has its mirror\n");
+    else if (path === "/mirrorz") send(503, "has no mirror\n");
     else if (path === "/metrics") {
       registry.metrics().then(
         (text) => send(200, text, registry.contentType),

@@ -23,6 +23,7 @@ export interface Service extends LockService {
   /** Waits until Redis is checked and mirrored, or says in a StartupError why not. */
   open(): Promise<void>;
   ready(): boolean;
+  hasMirror(): boolean;
   /** Call it once every call is answered. */
   close(): Promise<void>;
 }
@@ -70,6 +71,7 @@ export function createService(
       await locks.open();
     },
     ready: () => locks.ready,
+    hasMirror: () => locks.hasMirror(),
     async close() {
       await locks.close();
       store.close();

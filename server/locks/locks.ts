@@ -33,6 +33,7 @@ export class Locks implements LockService {
   private readonly busiest: Top;
   private readonly ticker: Timer;
   private lastAttempt = 0;
+  private mirrored = false;
 
   constructor(
     private readonly store: Store,
@@ -99,6 +100,12 @@ export class Locks implements LockService {
   get ready(): boolean {
     const up = this.tables.filter(({ partition }) => partition.up);
     return up.length > 0 && up.every(({ ready }) => ready);
+  }
+
+  /** Whether this gateway can replace another: it has mirrored every partition, outside a window. It stays so. */
+  hasMirror(): boolean {
+    this.mirrored ||= this.tables.every(({ ready, partition }) => ready && !partition.recovering);
+    return this.mirrored;
   }
 
   /** Waits for the first scan, unless Redis stops answering. */

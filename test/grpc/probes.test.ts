@@ -60,19 +60,24 @@ describe("a port that is taken stops the start, naming the flag", () => {
   test("for gRPC", () => expect(gatewayHere(redis, { listen: listen() })).rejects.toEqual(error("--listen")));
 
   test("for HTTP", async () => {
-    const options = { listen: listen(), registry: new Registry(), isReady: () => true };
+    const options = {
+      listen: listen(),
+      registry: new Registry(),
+      isReady: () => true,
+      hasMirror: () => true,
+    };
     await expect(startHttpServer(options)).rejects.toEqual(error("--metrics-listen"));
   });
 });
 
-test("while Redis is away the gateway is alive, but neither ready nor serving", async () => {
+test("while Redis is away the gateway is alive and has its mirror, but is neither ready nor serving", async () => {
   const { messages } = openHealth(gateway.address).watch();
   const told = (count) => until(() => messages.length >= count, "a change of health");
   await told(1);
-  expect(await httpStatus("/readyz")).toBe(200);
+  await until(async () => (await httpStatus("/mirrorz")) === 200, "the first window to close");
   await redis.stop();
   await told(2);
-  expect([await httpStatus("/healthz"), await httpStatus("/readyz")]).toEqual([200, 503]);
+  expect(await Promise.all(["/healthz", "/readyz", "/mirrorz"].map(httpStatus))).toEqual([200, 503, 200]);
   await redis.launch();
   await told(3);
   expect(await httpStatus("/readyz")).toBe(200);
