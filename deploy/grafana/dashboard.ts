@@ -264,9 +264,21 @@ const gateways = [
   graph({
     title: "Leases mirrored",
     description:
-      "Each gateway mirrors the leases of all, so the lines should agree. New leases are refused at --max-leases.",
+      "Each gateway mirrors the leases of all, so the lines should agree. The log says whose they are from 80% of --max-leases.",
     unit: "short",
     queries: { "{{instance}}": ofGateways("leases_noted") },
+  }),
+  graph({
+    title: "Limits in use",
+    description: "The share of --max-leases and --max-waiters. The heaviest callers are refused first.",
+    unit: "percentunit",
+    queries: { "{{limit}}": `max by (limit) (${ofGateways("limit_used_ratio")})` },
+  }),
+  graph({
+    title: "Long-lived leases",
+    description: "Held now. A leader's line that falls to zero is a service with no leader.",
+    unit: "short",
+    queries: { "{{group}}": `max by (group) (${ofGateways("long_lived_leases")})` },
   }),
   graph({
     title: "Mirror lag",

@@ -315,6 +315,68 @@ tests:
       - { eval_time: 25m, alertname: FencelineOftenBusy, exp_alerts: [] }
       - { eval_time: 25m, alertname: FencelineLeasesExpiring, exp_alerts: [] }
 
+  - name: one gateway's waiters pass the warning in a burst, and the leases stay above it
+    interval: 1m
+    input_series:
+      - series: fenceline_limit_used_ratio{limit="waiters", instance="a"}
+        values: 0 0.9 0.1x8
+      - series: fenceline_limit_used_ratio{limit="leases", instance="a"}
+        values: 0.79x4 0.85x5
+    alert_rule_test:
+      - { eval_time: 2m, alertname: FencelineNearLimit, exp_alerts: [] }
+      - eval_time: 7m
+        alertname: FencelineNearLimit
+        exp_alerts:
+          - exp_labels: { severity: warning, limit: leases }
+            exp_annotations:
+              summary: 85% of --max-leases is in use.
+              runbook_url: /user/runbook.md#fencelinenearlimit
+
+  - name: one service loses its leader and the gateways are replaced, while another changes its leader
+    interval: 1m
+    input_series:
+      - series: fenceline_redis_up{instance="old"}
+        values: 1x10 stale
+      - series: fenceline_redis_up{instance="new"}
+        values: _x10 1x20 0x10
+      - series: fenceline_long_lived_leases{group="leader:billing", instance="old"}
+        values: 1x5 0x4 stale
+      - series: fenceline_long_lived_leases{group="leader:search", instance="old"}
+        values: 1x3 0 1x5 stale
+      - series: fenceline_long_lived_leases{group="leader:search", instance="new"}
+        values: _x10 1x20 0x10
+      - series: fenceline_long_lived_leases{group="report", instance="old"}
+        values: 1 0x9 stale
+    alert_rule_test:
+      - { eval_time: 7m, alertname: FencelineNoLeader, exp_alerts: [] }
+      - eval_time: 25m
+        alertname: FencelineNoLeader
+        exp_alerts:
+          - exp_labels: { severity: warning, group: "leader:billing" }
+            exp_annotations:
+              summary: Nobody holds leader:billing.
+              runbook_url: /user/runbook.md#fencelinenoleader
+      - { eval_time: 38m, alertname: FencelineNoLeader, exp_alerts: [] }
+
+  - name: a lock with no time limit stays held, beside an old leader and jobs that end
+    interval: 1m
+    input_series:
+      - series: fenceline_long_lived_forever_seconds{group="unique"}
+        values: 0+60x90
+      - series: fenceline_long_lived_forever_seconds{group="import"}
+        values: 0+60x50 0+60x40
+      - series: fenceline_long_lived_oldest_seconds{group="leader:billing"}
+        values: 86400+60x90
+    alert_rule_test:
+      - { eval_time: 60m, alertname: FencelineLockNeverEnds, exp_alerts: [] }
+      - eval_time: 80m
+        alertname: FencelineLockNeverEnds
+        exp_alerts:
+          - exp_labels: { severity: warning, group: unique }
+            exp_annotations:
+              summary: A lock in the group unique has no time limit, and has been held for 1h 20m 0s.
+              runbook_url: /user/runbook.md#fencelinelockneverends
+
   - name: a failover passes, and an outage lasts
     interval: 1m
     input_series:

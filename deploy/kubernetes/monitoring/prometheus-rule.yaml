@@ -33,6 +33,14 @@ spec:
           annotations:
             summary: "{{ $value | humanizePercentage }} of acquires end in an error."
             runbook_url: "{{ $externalURL }}/user/runbook.md#fencelineerrors"
+        - alert: FencelineNearLimit
+          expr: max by (namespace, limit) (fenceline_limit_used_ratio) >= 0.8
+          for: 1m
+          labels:
+            severity: warning
+          annotations:
+            summary: "{{ $value | humanizePercentage }} of --max-{{ $labels.limit }} is in use."
+            runbook_url: "{{ $externalURL }}/user/runbook.md#fencelinenearlimit"
         - alert: FencelineRefusals
           expr: |-
             sum by (namespace, code) (
@@ -104,6 +112,25 @@ spec:
           annotations:
             summary: Leases in the group {{ $labels.group }} keep running out without a release.
             runbook_url: "{{ $externalURL }}/user/runbook.md#fencelineleasesexpiring"
+        - alert: FencelineNoLeader
+          expr: |-
+            max by (namespace, group) (max_over_time(fenceline_long_lived_leases{group=~"leader:.*"}[1d])) > 0
+              unless max by (namespace, group) (fenceline_long_lived_leases) > 0
+              and on (namespace) max by (namespace) (fenceline_redis_up) == 1
+          for: 3m
+          labels:
+            severity: warning
+          annotations:
+            summary: Nobody holds {{ $labels.group }}.
+            runbook_url: "{{ $externalURL }}/user/runbook.md#fencelinenoleader"
+        - alert: FencelineLockNeverEnds
+          expr: max by (namespace, group) (fenceline_long_lived_forever_seconds) > 3600
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: A lock in the group {{ $labels.group }} has no time limit, and has been held for {{ $value | humanizeDuration }}.
+            runbook_url: "{{ $externalURL }}/user/runbook.md#fencelinelockneverends"
     - name: fenceline-redis
       rules:
         - alert: FencelineRedisUnreachable

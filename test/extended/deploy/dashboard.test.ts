@@ -43,6 +43,7 @@ async function load(redis) {
   await times(10, (index) => cycle(clients[index % 2], `plain-${index}`));
   await times(3, (index) => clients[0].acquire({ name: `job:${index}`, ttlMs: 100 }));
   await clients[0].acquire({ name: "job:once", ttlMs: 100, longLived: true });
+  await clients[0].acquire({ name: "leader:web", ttlMs, longLived: true });
   const expired = () => times(2, (index) => gateways[index].metric("fenceline_leases_expired_total"));
   await until(async () => (await expired()).reduce((a, b) => a + b) === 4, "the expiries");
 
@@ -151,6 +152,7 @@ test("the stuck lock shows in its group, and no long-lived one does", async () =
   expect(wait.report).toBeGreaterThan(0);
   expect(wait.report).toBeLessThan(end - report.queuedAt);
   expect([hold.stock, wait.stock, hold["(long-lived)"]]).toEqual([0, 0, undefined]);
+  expect(await shown("Long-lived leases")).toMatchObject({ "leader:web": 1 });
   expect(await shown("Refused share")).toMatchObject({ report: near(20 / 21), stock: 0 });
 });
 
