@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The Spring Boot starter: the example shop and the READMEs' Java, then format, SpotBugs, and the tests on Boot 3 and Boot 4.
+# The Spring Boot starter and the fake client: the example shop and the READMEs' Java, then format, SpotBugs, and the tests on Boot 3 and Boot 4.
 set -euo pipefail
 
 .ci/apt-install postgresql
@@ -14,3 +14,5 @@ npx vitest run --project extended test/extended/spring
 maven --file examples/spring-shop spotless:check spotbugs:check
 maven --file client/java/spring-boot-starter spotless:check test spotbugs:check
 maven --file client/java/spring-boot-starter --activate-profiles boot4 surefire:test
+maven --file client/java/testing spotless:check test spotbugs:check
+maven --file client/java/testing --activate-profiles boot4 surefire:test -Dtest=SpringApplicationTest

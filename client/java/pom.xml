@@ -18,10 +18,13 @@
   <modules>
     <module>client</module>
     <module>spring-boot-starter</module>
+    <module>testing</module>
   </modules>
 
   <properties>
     <maven.compiler.release>17</maven.compiler.release>
+    <boot3.version>3.5.16</boot3.version>
+    <boot4.version>4.2.0</boot4.version>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
   </properties>
 

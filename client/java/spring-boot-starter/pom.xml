@@ -14,8 +14,6 @@
   <description>Fenceline's locks for Spring Boot 3 and 4: properties, @Locked, health and metrics.</description>
 
   <properties>
-    <boot3.version>3.5.16</boot3.version>
-    <boot4.version>4.2.0</boot4.version>
     <boot.version>${boot3.version}</boot.version>
     <!-- Each Boot has health classes of its own. Both are needed to compile, and only one to run. -->
     <maven.test.dependency.excludes>org.springframework.boot:spring-boot-health</maven.test.dependency.excludes>
