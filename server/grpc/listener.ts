@@ -14,6 +14,7 @@ import { Http2Connection, peerOf } from "./connections.js";
 import { type TlsCredentials, takeHttp2Server } from "./grpc-js.js";
 import type { Context } from "./handlers.js";
 import { connectionsInTurn, type Intervals, maxConnections, missedKeepalives } from "./limits.js";
+import { destroyBetweenPackets } from "./node-http2.js";
 import type { ServeSession } from "./session.js";
 
 const loopback = new BlockList();
@@ -50,9 +51,10 @@ export async function startListener(options: {
   const { context, tls, intervals, serveSession } = options;
   const serveHttp1 = http1Server(context, intervals);
   const { http2Server, serveHttp2, serveGrpc } = takeHttp2Server(options.grpc, tls);
-  http2Server.on("session", (http2) =>
-    context.connections.add(new Http2Connection(http2, context.connections), http2),
-  );
+  http2Server.on("session", (http2) => {
+    destroyBetweenPackets(http2);
+    context.connections.add(new Http2Connection(http2, context.connections), http2);
+  });
   http2Server.on("unknownProtocol", serveHttp1);
   http2Server.on("stream", (stream, headers) => {
     // First, since the stream may have failed already. "close" follows an error.

@@ -13,7 +13,7 @@ import { Gateway } from "../../testbed/gateway.js";
 import { until } from "../../testbed/processes.js";
 import { codeOf, connect } from "../support/calls.js";
 import { conversation, headerBlock, http2Frame, preface, token } from "./frames.js";
-import { newName, sharedGateway } from "./support.js";
+import { long, newName, sharedGateway } from "./support.js";
 
 const seed = Number(process.env.FENCELINE_TEST_SEED ?? 20_250_301);
 const numRuns = Number(process.env.FENCELINE_TEST_RUNS ?? 12);
@@ -42,7 +42,7 @@ async function converse({ address }: Gateway, secure: boolean, { protocol, packe
 async function expectGrant(gateway: Gateway, options = {}) {
   await until(async () => {
     const calls = connect(gateway.address, "json", options);
-    const code = await codeOf(calls.acquire({ name: newName(), ttlMs: 1_000 }));
+    const code = await codeOf(calls.acquire({ name: newName(), ttlMs: long }));
     calls.close();
     expect(gateway.process.alive, gateway.process.output).toBe(true);
     return code === "OK";
@@ -111,4 +111,16 @@ describe("a stream that has failed before the gateway sees it", () => {
     }
     await expectGrant(shared.gateway);
   });
+});
+
+test("a broken frame after the one that ends a closing connection leaves the gateway running", async () => {
+  const opening = (stream) => http2Frame(1, 4, stream, headerBlock("POST", "/no.Such/Method", []));
+  const [goAway, reset] = [http2Frame(7, 0, 0, Buffer.alloc(8)), http2Frame(3, 0, 1, Buffer.of(0, 0, 0, 8))];
+  const shortPing = http2Frame(6, 0, 0, Buffer.alloc(7));
+  const packets = [
+    { bytes: Buffer.concat([preface, opening(1)]), pauseMs: 100 },
+    { bytes: Buffer.concat([goAway, reset, opening(3), shortPing]), pauseMs: 100 },
+  ];
+  await converse(shared.gateway, false, { protocol: "h2", packets, ending: "end" });
+  await expectGrant(shared.gateway);
 });

@@ -132,6 +132,7 @@ function interruption(stream: number) {
         http2Frame(settings, 1, 0),
         http2Frame(windowUpdate, 0, stream, uint32(0)),
         http2Frame(windowUpdate, 0, stream, uint32(2 ** 31 - 1)),
+        http2Frame(ping, 0, 0, Buffer.alloc(7)),
         windowOf(0),
         windowOf(65_535),
       ),
@@ -140,13 +141,23 @@ function interruption(stream: number) {
       .tuple(fc.nat(10), fc.nat(255), fc.constantFrom(0, 2, stream), bytes(9))
       .map((all) => http2Frame(...all)),
     bytes(20),
+    // Floods, at which Node or nghttp2 gives up.
+    fc
+      .constantFrom(
+        http2Frame(ping, 0, 0, Buffer.alloc(8)),
+        http2Frame(settings, 0, 0),
+        http2Frame(data, 0, stream),
+        http2Frame(reset, 0, stream, uint32(8)),
+        http2Frame(headers, endHeaders, stream),
+      )
+      .map((one) => Buffer.alloc(one.length * 3_000, one)),
   );
 }
 
 /** Each frame has a rank, by which the frames of all streams are then sorted. */
 function http2Stream(index: number) {
   const stream = 2 * index + 1;
-  const interruptions = fc.array(fc.tuple(fc.nat(12), interruption(stream)), { maxLength: 2 });
+  const interruptions = fc.array(fc.tuple(fc.nat(12), interruption(stream)), { maxLength: 3 });
   const shape = fc.record({ continues: usually(false, true), ends: usually(true, false), late: fc.nat(6) });
   return fc.tuple(call([...asGrpc, ...asJson]), shape, interruptions).map(([request, shape, others]) => {
     const block = headerBlock(request.method, request.path, request.headers);
