@@ -1,6 +1,6 @@
 // How every command but `serve` reaches a gateway.
 import type { Command, Option } from "commander";
-import type { LockClient } from "../client/typescript/index.js";
+import type { ClientOptions, LockClient } from "../client/typescript/index.js";
 import { readFlagFile } from "../server/files.js";
 import { secret, setting } from "./options.js";
 
@@ -33,7 +33,10 @@ export function addConnectionOptions(command: Command): Command {
   return command;
 }
 
-export async function connect(flags: ConnectionFlags, retryMs?: number): Promise<LockClient> {
+export async function connect(
+  flags: ConnectionFlags,
+  retries?: Pick<ClientOptions, "retryMs" | "keepTrying">,
+): Promise<LockClient> {
   const ca = read("--ca", flags.ca);
   const cert = read("--cert", flags.cert);
   const key = read("--key", flags.key);
@@ -44,7 +47,7 @@ export async function connect(flags: ConnectionFlags, retryMs?: number): Promise
     token: read("--token-file", flags.tokenFile) ?? secret("FENCELINE_TOKEN"),
     tls: flags.tls || ca || cert || key ? { ca, cert, key } : undefined,
     allowInsecureToken: flags.allowInsecureToken ?? false,
-    retryMs,
+    ...retries,
   });
 }
 

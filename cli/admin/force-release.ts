@@ -1,6 +1,7 @@
 import type { Holder, LockClient, LockInfo } from "../../client/typescript/index.js";
 import { formatDuration } from "../durations.js";
 import { escapeControls } from "../messages.js";
+import { inspectTyped, quoteName } from "./names.js";
 import { json } from "./output.js";
 
 export interface ForceReleaseFlags {
@@ -8,23 +9,26 @@ export interface ForceReleaseFlags {
   now?: true;
   reason?: string;
   json?: true;
+  prefix?: string;
+  yes?: true;
 }
 
 export async function forceRelease(
   client: LockClient,
-  name: string,
+  typed: string,
   flags: ForceReleaseFlags,
 ): Promise<string> {
-  const lock = await client.inspect(name);
+  const lock = await inspectTyped(client, typed);
+  const { name } = lock;
   const fencingToken = flags.fencingToken ?? onlyHolder(lock).fencingToken;
   const owner = lock.holders.find((holder) => holder.fencingToken === fencingToken)?.owner;
   const options = { fencingToken, immediate: flags.now ?? false, reason: flags.reason };
   const { released, remainingMs } = await client.forceRelease(name, options);
-  if (!released) throw new Error(`no lease on ${JSON.stringify(name)} has the fencing token ${fencingToken}`);
+  if (!released) throw new Error(`no lease on ${quoteName(name)} has the fencing token ${fencingToken}`);
 
   if (flags.json) return json({ name, fencingToken, owner, released, remainingMs });
   const whose = owner ? ` of ${JSON.stringify(owner)}` : "";
-  const lease = `the lease${whose} on ${JSON.stringify(name)} (fencing token ${fencingToken})`;
+  const lease = `the lease${whose} on ${quoteName(name)} (fencing token ${fencingToken})`;
   return escapeControls(
     remainingMs === 0
       ? `Ended ${lease}.`
@@ -33,10 +37,10 @@ export async function forceRelease(
 }
 
 function onlyHolder({ name, holders: [holder], holderCount }: LockInfo): Holder {
-  if (!holder) throw new Error(`nobody holds ${JSON.stringify(name)}`);
+  if (!holder) throw new Error(`nobody holds ${quoteName(name)}`);
   if (holderCount > 1) {
     throw new Error(
-      `${JSON.stringify(name)} has ${holderCount} holders: pick one with --fencing-token, from fenceline inspect`,
+      `${quoteName(name)} has ${holderCount} holders: pick one with --fencing-token, from fenceline inspect`,
     );
   }
   return holder;

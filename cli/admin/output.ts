@@ -1,8 +1,9 @@
-// Locks as tables and as JSON. Any caller chooses names and owners, so their control characters are escaped.
+// Locks as tables and as JSON. Any caller chooses names and owners, so neither is printed as it is.
 import stringWidth from "string-width";
 import type { Holder, LockInfo } from "../../client/typescript/index.js";
 import { formatDuration } from "../durations.js";
 import { escapeControls } from "../messages.js";
+import { printName } from "./names.js";
 
 type Row = readonly (string | number)[];
 
@@ -12,7 +13,7 @@ const holdersInLine = 5;
 
 export function describeLock({ name, holders, holderCount, waiters, oldestWaitMs, queue }: LockInfo): string {
   const summary = table([
-    ["Lock:", name],
+    ["Lock:", printName(name)],
     ["Holders:", holders.length < holderCount ? `${holderCount} (${holders.length} shown)` : holderCount],
     ["Waiters:", waiters ? `${waiters} (the first for ${formatDuration(oldestWaitMs)})` : 0],
   ]);
@@ -50,7 +51,7 @@ export const lockHeadings: Row = ["NAME", "MODE", "HOLDERS", "HELD", "WAITERS", 
 
 export function lockRow({ name, holders: [first], holderCount, waiters, oldestWaitMs }: LockInfo): Row {
   return [
-    name,
+    printName(name),
     first ? mode(first) : "-",
     holderCount,
     first ? formatDuration(first.heldMs) : "-",
@@ -69,16 +70,16 @@ function mode({ mode, maxHolders, ending }: Holder): string {
   return `${mode === "semaphore" ? `semaphore of ${maxHolders}` : mode}${ending ? ", ending" : ""}`;
 }
 
+/** Backslashes are doubled, so that a real one can't pass for an escape. */
 function owner(who: { owner: string }): string {
-  return who.owner || "-";
+  return escapeControls(who.owner.replaceAll("\\", "\\\\")) || "-";
 }
 
 /** Lines up the columns. It updates `widths`, so that a later table can line up with this one. */
 export function table(rows: readonly Row[], widths: number[] = []): string {
   const cells = rows.map((row) =>
     row.map((value, column) => {
-      // Backslashes are doubled, so that a real one can't pass for an escape.
-      const text = escapeControls(String(value).replaceAll("\\", "\\\\"));
+      const text = String(value);
       const width = /^[ -~]*$/.test(text) ? text.length : stringWidth(text); // stringWidth is slow.
       if (width <= maxPaddedWidth) widths[column] = Math.max(widths[column] ?? 0, width);
       return { text, width };

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { LockClient, TopLocks, TopOptions } from "../../client/typescript/index.js";
 import { formatDuration } from "../durations.js";
 import { explain, say } from "../messages.js";
+import { printName } from "./names.js";
 import { json, table } from "./output.js";
 
 const refreshMs = 2_000;
@@ -36,7 +37,7 @@ function describeLocks({ locks }: TopLocks): string {
   if (locks.length === 0) return "No lock was held or asked for.";
   const time = (ms: number): string => (ms > 0 ? formatDuration(ms) : "-");
   const rows = locks.map(({ name, waiters, waits, waitedMs, refusals, heldMs }) => [
-    name,
+    printName(name),
     waiters,
     waits,
     time(waitedMs),

@@ -50,10 +50,19 @@ export class LockClient implements AsyncDisposable {
   #closing: Promise<void> | undefined;
 
   constructor(options?: ClientOptions) {
-    const given = knownOptions(options, ["address", "token", "tls", "allowInsecureToken", "retryMs"]);
+    const given = knownOptions(options, [
+      "address",
+      "token",
+      "tls",
+      "allowInsecureToken",
+      "retryMs",
+      "keepTrying",
+    ]);
     const retryMs = duration("retryMs", given.retryMs ?? defaultRetryMs, 100, maxWaitMs);
+    const { keepTrying = (): boolean => false } = given;
+    if (typeof keepTrying !== "function") throw invalid("keepTrying must be a function");
     const holdsLeases = (): boolean => this.#watchdog.leases.all.length > 0;
-    this.#transport = new Transport(endpointsFrom(given), retryMs, holdsLeases);
+    this.#transport = new Transport(endpointsFrom(given), retryMs, holdsLeases, keepTrying);
   }
 
   /** Runs the work under the lock, then releases it. Rejects with LOST if the lease didn't last. */

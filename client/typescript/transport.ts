@@ -57,7 +57,7 @@ export async function call(
   limitMs = transport.retryMs,
 ): Promise<{ answer: Answer; attempts: number }> {
   const giveUpAt = transport.clock.now() + limitMs;
-  const plan: Plan = { kind, giveUpAt, operation: () => ({ id: 0, timeoutMs: 0, ...request }) };
+  let plan: Plan = { kind, giveUpAt, operation: () => ({ id: 0, timeoutMs: 0, ...request }) };
   transport.begin();
   try {
     for (let attempts = 1, failures = 0; ; attempts++) {
@@ -68,7 +68,9 @@ export async function call(
         if (answer.code !== status.OK) throw errorFromStatus(answer.code, answer.message);
         return { answer, attempts };
       }
-      if (transport.clock.now() >= giveUpAt) throw unavailable(outcome.problem);
+      if (kind === "query" && transport.keepTrying(outcome.problem))
+        plan = { ...plan, giveUpAt: transport.clock.now() + limitMs };
+      if (transport.clock.now() >= plan.giveUpAt) throw unavailable(outcome.problem);
       failures = failuresAfter(failures, outcome.sentAt);
     }
   } finally {
@@ -97,6 +99,7 @@ export class Transport {
     endpoints: readonly Endpoint[],
     readonly retryMs: number,
     holdsLeases: () => boolean,
+    readonly keepTrying: (problem: string) => boolean,
   ) {
     this.gateways = new Gateways(endpoints, {
       needsGateway: () => this.attempts.all.length > 0 || holdsLeases(),

@@ -24,6 +24,11 @@ export interface ClientOptions {
   allowInsecureToken?: boolean | undefined;
   /** How long a call keeps trying while no gateway can serve it. Default: 10 s. */
   retryMs?: number | undefined;
+  /**
+   * Called with the cause when an attempt of `inspect`, `list`, `top`, `watch` or `forceRelease` fails. If it
+   * returns true, the call's retry time starts again.
+   */
+  keepTrying?: ((problem: string) => boolean) | undefined;
 }
 
 export interface AcquireOptions {

@@ -1,7 +1,10 @@
+import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { credentials } from "@grpc/grpc-js";
 import { afterAll, describe, expect, test } from "vitest";
+import { inspectTyped, printName } from "../../cli/admin/names.js";
+import { holdersInInspect } from "../../server/limits.js";
 import { makeCertificates } from "../../testbed/certificates.js";
 import { scratchFolder } from "../../testbed/processes.js";
 import { connect } from "../support/calls.js";
@@ -11,9 +14,21 @@ import { cli, startCli, startStack, untilWaiting } from "./support.js";
 const { caFile, server, client: ours } = makeCertificates();
 const [ca, cert, key] = [caFile, ours.certFile, ours.keyFile].map((file) => readFileSync(file));
 const [token, adminToken] = ["a-token-that-may-lock", "a-token-that-may-force"];
+const teamToken = "a-token-that-may-force-one-team";
+const tokensFile = join(scratchFolder(), "tokens");
+writeFileSync(tokensFile, `team ${teamToken} force-release team:a:\n`);
 const { client, gateway } = await startStack(
   {
-    args: ["--tls-cert", server.certFile, "--tls-key", server.keyFile, "--tls-client-ca", caFile],
+    args: [
+      "--tls-cert",
+      server.certFile,
+      "--tls-key",
+      server.keyFile,
+      "--tls-client-ca",
+      caFile,
+      "--tokens-file",
+      tokensFile,
+    ],
     env: { FENCELINE_AUTH_TOKEN: `${token}\r\n`, FENCELINE_ADMIN_TOKEN: adminToken },
   },
   { token, tls: { ca, cert, key } },
@@ -105,12 +120,108 @@ describe.concurrent("inspect and list", () => {
     ];
     const [inspect, list, json] = await Promise.all(asked.map((args) => fenceline(...args)));
     for (const { stdout } of [inspect, list]) {
-      expect(stdout).toContain(String.raw`odd:\u001b[2J\n\u009b\u202e\\n`);
+      expect(stdout).toContain(String.raw`$'odd:\x1b[2J\x0a\xc2\x9b\xe2\x80\xae\x5cn'`);
       expect(stdout).toContain(String.raw`me\r\u0007\u007f`);
     }
     expect(JSON.parse(json.stdout)).toMatchObject([{ name, holders: [{ owner }] }]);
     for (const { stdout } of [json, await fenceline("force-release", name)])
       expect(stdout).toMatch(/^[ -~\n]+$/);
+  });
+});
+
+describe.concurrent("a printed name", () => {
+  const names = [
+    ...["App\\Jobs\\Ship", "a  b ", "o'brien", '"$HOME`id`!x"', "~*?;&|(){}<>", "#a", "=a", "-rf", "--json"],
+    ...["line\nbreak\\n", "nul\0here", "no\u00a0break\u200b", "库存 1", "a b", "'a  b'", "$'a\\x0a'"],
+  ];
+  /** The argument that a shell makes of the text. */
+  const pasted = (text) => execFileSync("bash", ["-c", `set -- ${text}; printf %s "$@"`]).toString();
+
+  test("names its lock when it is pasted into a shell, or passed as it is", async () => {
+    await Promise.all(names.map((name) => client.acquire(name)));
+    for (const name of names) {
+      for (const argument of [pasted(printName(name)), printName(name)]) {
+        expect(argument).not.toMatch(/^-|\0/);
+        expect(await inspectTyped(client, argument), argument).toMatchObject({ name });
+      }
+    }
+  });
+
+  test.for(["pasted:App\\Jobs\\Ship", "-pasted\0\n"])(
+    "goes from list and top to force-release: %j",
+    async (name) => {
+      const { fencingToken } = await client.acquire(name, { autoRenew: false });
+      await client.tryAcquire(name);
+      const [listed, top] = await Promise.all(
+        ["list", "top"].map((command) => fenceline(command, "--", name.slice(0, 7))),
+      );
+      const [printed] = listed.stdout.split("\n")[1].split("  ");
+      expect(top.stdout).toContain(`\n${printed}  `);
+      expect((await fenceline("inspect", printed)).stdout).toContain(`${fencingToken}`);
+      const { stdout } = await fenceline("force-release", pasted(printed), "--now");
+      expect(stdout).toContain(` on ${printed} (fencing token ${fencingToken})`);
+      expect(await holders(name)).toEqual([]);
+    },
+  );
+});
+
+describe.concurrent("force-release --prefix", () => {
+  const take = (name, options = {}) => client.acquire(name, { ttlMs: 60_000, autoRenew: false, ...options });
+  const release = (prefix, ...flags) => fenceline("force-release", "--prefix", prefix, ...flags);
+
+  test("lists, then revokes, then ends the leases under the prefix and no others", async () => {
+    await Promise.all([take("leak:1"), take("leak:2"), take("leaks")]);
+    await (await take("leak:3")).release({ cooldownMs: 60_000 });
+    expect(await release("leak:", "--now")).toEqual({
+      code: 0,
+      stdout: expect.stringMatching(/^NAME.*\nleak:1 .*\nleak:2 .*\nleak:3 .*\n$/),
+      stderr: "fenceline: nothing was changed: add --yes to end 3 leases\n",
+    });
+    expect(await holders("leak:1")).toMatchObject([{ ending: false }]);
+    expect((await release("leak:", "--yes")).stdout).toMatch(/^Revoked 3 leases\..* add --now\.\n$/);
+    expect(await holders("leak:1")).toMatchObject([{ ending: true }]);
+    const { stdout } = await release("leak:", "--yes", "--now", "--json");
+    expect(JSON.parse(stdout)).toEqual({ prefix: "leak:", released: 3, remainingMs: 0 });
+    expect(await release("leak:", "--yes")).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/nobody/),
+    });
+    expect(await holders("leaks")).toMatchObject([{ ending: false }]);
+  });
+
+  test("ends more readers than Inspect shows, and says so if it can't revoke them all", async () => {
+    await Promise.all(
+      Array.from({ length: holdersInInspect + 5 }, () => take("readers", { mode: "shared" })),
+    );
+    expect(await release("readers", "--yes")).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining(`Revoked ${holdersInInspect} leases. 5 more`),
+    });
+    expect((await release("readers", "--yes", "--now")).stdout).toBe(
+      `Ended ${holdersInInspect + 5} leases.\n`,
+    );
+    expect(await holders("readers")).toEqual([]);
+  });
+
+  test("keeps to the token's prefixes and permissions", async () => {
+    await Promise.all([take("team:a:1"), take("team:b:1")]);
+    const as = (token) =>
+      cli(["force-release", "--prefix", "team:", "--now", "--yes"], { ...env, FENCELINE_TOKEN: token });
+    expect(await as(token)).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/may not force-release/),
+    });
+    expect((await as(teamToken)).stdout).toBe("Ended 1 lease.\n");
+    expect([await holders("team:a:1"), await holders("team:b:1")]).toMatchObject([[], [{ ending: false }]]);
+  });
+
+  test.for([
+    [["--prefix", ""], /It is empty/],
+    [["--prefix", "--now"], /It is missing/],
+    [["--prefix", "no:", "name"], /either a lock's name or --prefix/],
+  ])("refuses %j", async ([args, message]) => {
+    const result = await fenceline("force-release", "--yes", ...args);
+    expect(result).toEqual({ code: 1, stdout: "", stderr: expect.stringMatching(message) });
   });
 });
 
