@@ -11,7 +11,7 @@ export DEPLOY_TOOLS
 trap 'wait; rm -rf "$DEPLOY_TOOLS"' EXIT
 
 micromamba create -q -y -p "$DEPLOY_TOOLS/conda" --override-channels -c conda-forge \
-  kubernetes-client docker-compose redis-server=7.4
+  kubernetes-client kubernetes-server etcd docker-compose redis-server=7.4
 bash test/extended/deploy/support/build-image.sh "$DEPLOY_TOOLS" &
 image_build=$!
 python3 -m venv "$DEPLOY_TOOLS/python"

@@ -29,16 +29,19 @@ spec:
         fsGroup: 1000
         seccompProfile:
           type: RuntimeDefault
+      # Only the pods of one template count. The old ones are about to go, and would push new ones together.
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
           whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
           labelSelector:
             matchLabels:
               app.kubernetes.io/name: fenceline
         - topologyKey: topology.kubernetes.io/zone
           maxSkew: 1
           whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
           labelSelector:
             matchLabels:
               app.kubernetes.io/name: fenceline
@@ -93,14 +96,13 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 6
-          # Ten seconds of failures, so that a failover doesn't take every pod out of DNS at once.
+          # Never /readyz alone: a roll-out deletes unready pods, and their mirrors with them.
           readinessProbe:
-            httpGet:
-              path: /readyz
-              port: metrics
-            periodSeconds: 2
-            timeoutSeconds: 2
-            failureThreshold: 5
+            exec:
+              command: [node, /etc/fenceline/probe/ready.mjs, fenceline-headless, "9464"]
+            periodSeconds: 5
+            timeoutSeconds: 10
+            failureThreshold: 3
           lifecycle:
             # Keeps serving until every node has stopped sending new connections here.
             preStop:
@@ -123,7 +125,13 @@ spec:
             - name: tls
               mountPath: /etc/fenceline/tls
               readOnly: true
+            - name: probe
+              mountPath: /etc/fenceline/probe
+              readOnly: true
       volumes:
+        - name: probe
+          configMap:
+            name: fenceline-probe
         - name: tls
           secret:
             secretName: fenceline-tls

@@ -3,7 +3,7 @@ kind: PodDisruptionBudget
 metadata:
   name: fenceline
 spec:
-  # While Redis is away no pod is ready, so none is evicted with the leases that it remembers.
+  # While Redis is away, an evicted pod's successor doesn't become ready. So the other mirrors stay.
   maxUnavailable: 1
   selector:
     matchLabels:

@@ -7,6 +7,12 @@ resources:
   - disruption-budget.yaml
   - autoscaler.yaml
   - network-policy.yaml
+configMapGenerator:
+  - name: fenceline-probe
+    files: [ready.mjs]
+    # One name for every version, so that pruning never takes it from the old pods of a stalled roll-out.
+    options:
+      disableNameSuffixHash: true
 labels:
   - pairs:
       app.kubernetes.io/name: fenceline

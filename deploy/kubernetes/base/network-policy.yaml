@@ -20,9 +20,17 @@ spec:
         - namespaceSelector:
             matchLabels:
               kubernetes.io/metadata.name: monitoring
+        - &gateways
+          podSelector:
+            matchLabels:
+              app.kubernetes.io/name: fenceline
       ports:
         - port: 9464
   egress:
+    # The readiness probe asks the other gateways.
+    - to: [*gateways]
+      ports:
+        - port: 9464
     # DNS, to any address: a node-local cache is no pod that a selector could name.
     - ports:
         - port: 53

@@ -46,22 +46,32 @@ test("it runs as no root user, on a read-only file system", async () => {
   expect((await first.containers.gateway.exec("node", "-e", script)).output).toBe("1000 EROFS\n");
 });
 
-test("a Redis outage fails readiness alone, and the lease outlives it", async () => {
+test("in a Redis outage only the pod with a mirror is ready, and the lease outlives it", async () => {
   const holder = await hold(first.containers.gateway, "stock:outage");
   await redis.process.kill();
-  await first.untilReady(false);
+  await first.untilReachesRedis(false);
   second = await startGatewayPod(network, manifests, "second");
   await started(second);
-  for (const pod of [first, second]) {
-    expect([await pod.passes("livenessProbe"), await pod.passes("readinessProbe")]).toEqual([true, false]);
-  }
+  for (const pod of [first, second]) network.addName("fenceline-headless", pod.host.address);
+  const passed = (probe) => Promise.all([first, second].map((pod) => pod.passes(probe)));
+  expect(await passed("livenessProbe")).toEqual([true, true]);
+  expect(await passed("readinessProbe")).toEqual([true, false]);
 
   startEmptyRedis();
-  await first.untilReady();
+  await first.untilReachesRedis();
   await second.untilReady();
   expect(await tryOnce(second.containers.gateway, "stock:outage")).toBe(42);
   await holder.process.kill("SIGTERM");
   expect(await tryOnce(second.containers.gateway, "stock:outage")).toBe(0);
+});
+
+test("a pod that alone is cut off from Redis is unready", async () => {
+  first.host.blockRoute("add", redisHost.address);
+  await first.untilReady(false);
+  expect(await second.passes("readinessProbe")).toBe(true);
+  first.host.blockRoute("delete", redisHost.address);
+  await first.untilReachesRedis();
+  expect(await first.passes("readinessProbe")).toBe(true);
 });
 
 test("round_robin on the headless Service's name spreads one client's calls over the pods", async () => {

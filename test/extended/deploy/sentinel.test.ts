@@ -92,7 +92,7 @@ test("a deleted primary hands over first, and comes back as a replica, even on a
 test("when all three pods vanish, the last primary is the primary again", async () => {
   const primary = await primaryNamedBy(0);
   await Promise.all(pods.map((pod) => pod.vanish()));
-  await gateway.untilReady(false);
+  await gateway.untilReachesRedis(false);
   await Promise.all(all.map(startPod));
   expect(await settled()).toBe(primary);
   await expectService();

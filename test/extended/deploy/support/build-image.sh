@@ -18,7 +18,7 @@ mkdir -p "$root"/usr/{bin,lib,lib64,local} "$root"/{etc,tmp,root}
 ln -s usr/bin usr/lib usr/lib64 "$root"
 echo root:x:0:0::/root:/bin/sh >"$root/etc/passwd"
 cp -a "$work"/node/{bin,lib} "$root/usr/local"
-programs=(/usr/bin/{sh,env,ln,sleep,base64,grep})
+programs=(/usr/bin/{sh,env,ln,sleep,base64,grep,getent})
 cp -L "${programs[@]}" "$root/usr/bin"
 ldd "${programs[@]}" "$work/node/bin/node" | grep -oP '\s\K/(usr/)?lib\S+' | sort -u |
   while read -r library; do install -D "$library" "$root$library"; done

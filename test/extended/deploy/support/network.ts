@@ -61,7 +61,9 @@ export class Network {
     const addresses = [address, serviceAddress].filter(Boolean);
     ip(keeper, [...addresses.map((each) => `address add ${each}/24 dev eth0`), "link set eth0 up"]);
     const unplug = () => ip(this.bridge, [`link delete ${link}`]);
-    return { name, address, keeper, hostsFile: this.hostsFile, unplug };
+    const blockRoute = (action: "add" | "delete", to: string) =>
+      ip(keeper, [`route ${action} blackhole ${to}`]);
+    return { name, address, keeper, hostsFile: this.hostsFile, unplug, blockRoute };
   }
 
   /** Asks from outside the host, as a probe does. The status is 0 where nothing answers. */

@@ -94,6 +94,12 @@ export class Pod {
     await until(matches, `${this.host.name} to be ${ready ? "ready" : "unready"}`, 40_000);
   }
 
+  async untilReachesRedis(reaches = true) {
+    const url = `http://${this.host.address}:9464/readyz`;
+    const matches = async () => (await this.network.get(url)).status === (reaches ? 200 : 503) || sleep(100);
+    await until(matches, `${this.host.name} to ${reaches ? "reach" : "lose"} Redis`, 40_000);
+  }
+
   /** Runs each preStop hook and sends SIGTERM. Gives the exit codes: null where the grace period ran out. */
   async delete() {
     const deadline = setTimeout(() => this.killAll(), this.spec.terminationGracePeriodSeconds * 1_000);
