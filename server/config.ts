@@ -23,6 +23,9 @@ export interface RedisConfig {
   password?: string | undefined;
   sentinelUsername?: string | undefined;
   sentinelPassword?: string | undefined;
+  /** Each overrides that password, and may be renewed. */
+  passwordFile?: string | undefined;
+  sentinelPasswordFile?: string | undefined;
   /** If Redis is unreachable, start and report "not ready", rather than fail. */
   waitForRedis: boolean;
 }

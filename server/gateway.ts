@@ -1,5 +1,6 @@
 import type { Logger } from "pino";
 import { collectDefaultMetrics } from "prom-client";
+import { certificateGauges } from "./certificates.js";
 import type { GatewayConfig } from "./config.js";
 import type { Intervals } from "./grpc/limits.js";
 import { startGrpcServer } from "./grpc/server.js";
@@ -26,8 +27,10 @@ export async function startGateway(
   const metrics = new Metrics();
   const { registry } = metrics;
   collectDefaultMetrics({ register: registry });
+  certificateGauges(registry);
   const closers: (() => void | Promise<void>)[] = [];
   let running = false;
+  let canBeReached = (): boolean => false;
   const stop = async (): Promise<void> => {
     running = false;
     for (const close of closers.splice(0).reverse()) await close();
@@ -36,7 +39,7 @@ export async function startGateway(
   try {
     const locks = createService(config, systemEnvironment(), metrics, log);
     closers.push(() => locks.close());
-    const isReady = (): boolean => running && locks.ready();
+    const isReady = (): boolean => running && canBeReached() && locks.ready();
     const hasMirror = (): boolean => running && locks.hasMirror();
     const http = await startHttpServer({ listen: config.metricsListen, registry, isReady, hasMirror });
     // The metrics server closes last, so that probes see a live gateway for as long as it has work.
@@ -46,6 +49,7 @@ export async function startGateway(
     const { listen, security } = config;
     const grpc = await startGrpcServer({ listen, security, locks, log, registry }, intervals);
     running = true;
+    canBeReached = grpc.canBeReached;
     grpc.setServing(isReady());
     const health = setInterval(() => grpc.setServing(isReady()), limits.tickMs);
     closers.push(() => {

@@ -10,22 +10,55 @@ export interface KeyPair {
   keyFile: string;
 }
 
+/** In seconds from now. By default, a certificate is valid from a minute ago, for two days. */
+export interface Validity {
+  from?: number;
+  until?: number;
+}
+
 export interface Certificates {
   caFile: string;
   /** Each is good for localhost, 127.0.0.1 and ::1, as a server and as a client. */
   server: KeyPair;
   client: KeyPair;
   /** Signs another, with the subject `CN=name`, and perhaps for other hosts, such as `DNS:localhost` alone. */
-  issue(name: string, hosts?: string): KeyPair;
+  issue(name: string, hosts?: string, validity?: Validity): KeyPair;
+  /** A CA that this one signs. None of its files holds this one. */
+  intermediate(validity?: Validity): Certificates;
 }
 
+/** Of openssl's commands, only `ca` takes exact times, and it needs these settings. */
+const caSettings = `[ca]
+default_ca = own
+[own]
+database = issued
+new_certs_dir = .
+rand_serial = yes
+serial = serial
+default_md = sha256
+unique_subject = no
+policy = any
+[any]
+commonName = supplied
+`;
+
 /** A new private CA, made by openssl in a scratch folder. The client's subject is `CN=client`. */
-export function makeCertificates(): Certificates {
+export function makeCertificates(caValidity: Validity = {}, parent?: KeyPair): Certificates {
   const folder = scratchFolder();
   const openssl = (...args: string[][]): void => {
     execFileSync("openssl", args.flat(), { cwd: folder, stdio: "pipe" });
   };
-  const sign = (name: string, extensions: string[], signer: string[]): KeyPair => {
+  const timeIn = (seconds: number): string =>
+    new Date(Date.now() + seconds * 1_000).toISOString().replace(/[-:T]|\.\d+/g, "");
+  writeFileSync(join(folder, "settings"), caSettings);
+  writeFileSync(join(folder, "issued"), "");
+
+  const sign = (
+    name: string,
+    extensions: string[],
+    signer: KeyPair | undefined,
+    validity: Validity,
+  ): KeyPair => {
     const [certFile, keyFile] = [join(folder, `${name}.crt`), join(folder, `${name}.key`)];
     writeFileSync(join(folder, "extensions"), `${extensions.join("\n")}\n`);
     openssl(
@@ -34,23 +67,26 @@ export function makeCertificates(): Certificates {
     );
     openssl(["req", "-new", "-key", keyFile, "-subj", `/CN=${name}`, "-out", "request"]);
     openssl(
-      ["x509", "-req", "-in", "request", "-days", "2", "-sha256", "-extfile", "extensions", "-out", certFile],
-      ["-set_serial", `0x${randomBytes(8).toString("hex")}`, ...signer],
+      ["ca", "-batch", "-notext", "-config", "settings", "-in", "request", "-extfile", "extensions"],
+      ["-startdate", timeIn(validity.from ?? -60), "-enddate", timeIn(validity.until ?? 2 * 86_400)],
+      signer ? ["-cert", signer.certFile, "-keyfile", signer.keyFile] : ["-selfsign", "-keyfile", keyFile],
+      ["-out", certFile],
     );
     return { certFile, keyFile };
   };
 
-  const caName = `ca-${randomBytes(4).toString("hex")}`;
   const ca = sign(
-    caName,
+    `ca-${randomBytes(4).toString("hex")}`,
     ["basicConstraints=critical,CA:TRUE", "keyUsage=critical,keyCertSign"],
-    ["-signkey", `${caName}.key`],
+    parent,
+    caValidity,
   );
-  const issue = (name: string, hosts = "DNS:localhost,IP:127.0.0.1,IP:::1"): KeyPair =>
-    sign(
-      name,
-      [`subjectAltName=${hosts}`, "extendedKeyUsage=serverAuth,clientAuth"],
-      ["-CA", ca.certFile, "-CAkey", ca.keyFile],
-    );
-  return { caFile: ca.certFile, server: issue("server"), client: issue("client"), issue };
+  const issue = (
+    name: string,
+    hosts = "DNS:localhost,IP:127.0.0.1,IP:::1",
+    validity: Validity = {},
+  ): KeyPair =>
+    sign(name, [`subjectAltName=${hosts}`, "extendedKeyUsage=serverAuth,clientAuth"], ca, validity);
+  const intermediate = (validity?: Validity): Certificates => makeCertificates(validity, ca);
+  return { caFile: ca.certFile, server: issue("server"), client: issue("client"), issue, intermediate };
 }

@@ -7,6 +7,8 @@ export interface RedisFlags {
   redisUrl?: string;
   keyPrefix: string;
   minReplicas: number;
+  redisPasswordFile?: string;
+  sentinelPasswordFile?: string;
   redisCa?: string;
   redisCert?: string;
   redisKey?: string;
@@ -32,6 +34,8 @@ export function redisOptions(): Option[] {
     setting("--min-replicas <n>", "replicas that must acknowledge a grant, behind a redis:// URL")
       .argParser(wholeNumber(0))
       .default(0),
+    setting("--redis-password-file <file>", "read Redis's password from here, also when it changes"),
+    setting("--sentinel-password-file <file>", "the same for the Sentinels' password"),
     setting("--redis-ca <file>", "trust this CA for Redis (PEM)"),
     setting("--redis-cert <file>", "the client certificate to show Redis (PEM)"),
     setting("--redis-key <file>", "its private key (PEM)"),
@@ -51,6 +55,8 @@ export function redisSettings(flags: RedisFlags, command: Command): Omit<RedisCo
   const [needsUrl] =
     Object.entries({
       "--min-replicas": flags.minReplicas,
+      "--redis-password-file": flags.redisPasswordFile,
+      "--sentinel-password-file": flags.sentinelPasswordFile,
       "--redis-ca": flags.redisCa,
       "--redis-cert": flags.redisCert,
       "--redis-key": flags.redisKey,
@@ -76,6 +82,8 @@ export function redisSettings(flags: RedisFlags, command: Command): Omit<RedisCo
     password,
     sentinelUsername,
     sentinelPassword,
+    passwordFile: flags.redisPasswordFile,
+    sentinelPasswordFile: flags.sentinelPasswordFile,
     waitForRedis: flags.waitForRedis ?? false,
   };
 }

@@ -176,6 +176,7 @@ export class Connections {
     private readonly log: Logger,
     /** Starts the drain. */
     private readonly stopping: AbortSignal,
+    private readonly canReconnect: () => boolean,
   ) {
     const keepalive = setInterval(() => {
       for (const connection of this.all) connection.probe();
@@ -190,7 +191,14 @@ export class Connections {
   add(connection: Connection, transport: EventEmitter): void {
     const ageMs = this.intervals.connectionAgeMs * (0.9 + 0.2 * Math.random());
     // Not unref'd: Node would keep a list for each distinct delay until it is due, cleared or not.
-    const age = setTimeout(() => connection.retire(), this.stopping.aborted ? 0 : ageMs);
+    const age = setTimeout(
+      () => {
+        // A client that couldn't come back would lose its leases.
+        if (this.canReconnect() || this.stopping.aborted) connection.retire();
+        else age.refresh();
+      },
+      this.stopping.aborted ? 0 : ageMs,
+    );
     this.all.add(connection);
     this.byPeer.set(connection.peer, connection);
     transport.once("close", () => {

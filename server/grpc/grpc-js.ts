@@ -2,7 +2,7 @@
 // `takeHttp2Server` checks at each start that the internals are as this file expects.
 import type { Http2Server, IncomingHttpHeaders, ServerHttp2Stream } from "node:http2";
 import { Server as NetServer, type Socket } from "node:net";
-import { type SecureContextOptions, Server as TlsServer } from "node:tls";
+import { type SecureContext, type SecureContextOptions, Server as TlsServer } from "node:tls";
 import {
   logVerbosity,
   Server,
@@ -81,6 +81,10 @@ export function takeHttp2Server(
     const checksClients = http2Server.requestCert && http2Server.rejectUnauthorized;
     check(http2Server instanceof TlsServer && checksClients === tls.isMutual, "it ignores the TLS options");
   }
+  if (tls?.isMutual) {
+    trustIntermediates(http2Server);
+    tls._addWatcher(() => trustIntermediates(http2Server));
+  }
   const listeners = http2Server.listeners("stream") as ServeStream[];
   check(listeners.length === 1, "its listener for streams can't be found");
   const listener = listeners[0] as ServeStream;
@@ -94,6 +98,12 @@ export function takeHttp2Server(
       listener(stream, headers);
     },
   };
+}
+
+/** Node's TLS server drops the option `allowPartialTrustChain`. Node 22 has no such thing before 22.9. */
+function trustIntermediates(server: object): void {
+  const { _sharedCreds } = server as { _sharedCreds?: SecureContext };
+  _sharedCreds?.context.setAllowPartialTrustChain?.();
 }
 
 function check(isAsExpected: boolean, problem: string): void {

@@ -1,4 +1,5 @@
 // The transport's intervals and caps, with the reason for each.
+import { reloadMs } from "../reload.js";
 
 const MiB = 1024 * 1024;
 
@@ -69,7 +70,6 @@ export interface Intervals {
   keepaliveMs: number;
   /** How often a JSON call that asks for heartbeats gets one. */
   heartbeatMs: number;
-  /** How often certificates and tokens are read again. A change applies once two readings agree. */
   reloadMs: number;
   /** How long a drain waits for clients to take their answers and leave. */
   drainMs: number;
@@ -79,6 +79,6 @@ export const defaultIntervals: Intervals = {
   connectionAgeMs: 150_000,
   keepaliveMs: 5_000,
   heartbeatMs: 1_000,
-  reloadMs: 500,
+  reloadMs,
   drainMs: 3_000,
 };

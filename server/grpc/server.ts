@@ -3,6 +3,7 @@ import type { Registry } from "prom-client";
 import { type Address, type SecurityConfig, StartupError } from "../config.js";
 import { formatAddress } from "../listen.js";
 import type { LockService } from "../locks/types.js";
+import { loadAndReload, type ReloadOptions } from "../reload.js";
 import { Credentials } from "./auth.js";
 import { Connections } from "./connections.js";
 import { createGrpcServer } from "./grpc-js.js";
@@ -10,11 +11,10 @@ import type { Context } from "./handlers.js";
 import { createHandlers, OperationsInFlight } from "./handlers.js";
 import { defaultIntervals, type Intervals } from "./limits.js";
 import { resolve, startListener } from "./listener.js";
-import { loadAndReload, type ReloadOptions } from "./reload.js";
 import { sessionServer } from "./session.js";
 import { addHealth, addReflection } from "./standard-services.js";
 import { createStatusOf } from "./status.js";
-import { loadTls } from "./tls.js";
+import { type ListenerTls, loadTls } from "./tls.js";
 import { parseTokensFile } from "./tokens-file.js";
 import { addUnaryMethods } from "./unary.js";
 
@@ -28,6 +28,8 @@ export interface GrpcOptions {
 
 export interface GrpcServer {
   address: string;
+  /** False while an expired certificate fails every new connection. */
+  canBeReached(): boolean;
   /** Sets what the health service says, which is NOT_SERVING at first and from a drain on. */
   setServing(serving: boolean): void;
   /** Sends every caller elsewhere, and resolves when the last connection is closed. */
@@ -49,7 +51,9 @@ export async function startGrpcServer(
   }
 
   const stopping = new AbortController();
-  const connections = new Connections(intervals, log, stopping.signal);
+  let tls: ListenerTls | undefined;
+  const canBeReached = (): boolean => tls?.isValid() ?? true;
+  const connections = new Connections(intervals, log, stopping.signal, canBeReached);
   const context: Context = {
     credentials,
     connections,
@@ -64,20 +68,22 @@ export async function startGrpcServer(
 
   try {
     const reload: ReloadOptions = { intervalMs: intervals.reloadMs, log, signal: stopping.signal };
-    if (security.tokensFile) await followTokensFile(security.tokensFile, context, reload);
+    if (security.tokensFile) followTokensFile(security.tokensFile, context, reload);
+    // A certificate is checked only as its connection opens.
+    tls = loadTls(security, reload, registry, () => connections.retireAll());
     const listener = await startListener({
       address,
       grpc,
       serveSession: sessionServer(context, registry),
       log,
-      // A certificate is checked only as its connection opens.
-      tls: await loadTls(security, reload, () => connections.retireAll()),
+      tls: tls?.credentials,
       context,
       intervals,
     });
     let drained: Promise<void> | undefined;
     return {
       address: listener.address,
+      canBeReached,
       setServing: (serving) => setServing(serving && !stopping.signal.aborted),
       drain() {
         setServing(false);
@@ -92,11 +98,7 @@ export async function startGrpcServer(
   }
 }
 
-async function followTokensFile(
-  path: string,
-  { credentials, connections }: Context,
-  reload: ReloadOptions,
-): Promise<void> {
+function followTokensFile(path: string, { credentials, connections }: Context, reload: ReloadOptions): void {
   const apply = ([contents = Buffer.alloc(0)]: Buffer[]): void => {
     credentials.setFileTokens(parseTokensFile(contents));
     for (const rpc of connections.rpcs()) {
@@ -106,7 +108,7 @@ async function followTokensFile(
       else if (change === "changed") rpc.retire();
     }
   };
-  await loadAndReload("the bearer tokens", { "--tokens-file": path }, apply, reload);
+  loadAndReload("the bearer tokens", { "--tokens-file": path }, apply, reload);
   if (!credentials.hasTokens)
     throw new StartupError(`${path} holds no token, so nobody could call the gateway`);
 }

@@ -1,45 +1,35 @@
-import { createPrivateKey, X509Certificate } from "node:crypto";
-import { createSecureContext } from "node:tls";
+import type { Registry } from "prom-client";
+import { followTlsFiles, type TlsFiles } from "../certificates.js";
 import { type SecurityConfig, StartupError } from "../config.js";
+import type { ReloadOptions } from "../reload.js";
 import { TlsCredentials } from "./grpc-js.js";
-import { loadAndReload, type ReloadOptions } from "./reload.js";
+
+export interface ListenerTls {
+  credentials: TlsCredentials;
+  isValid(): boolean;
+}
 
 /** Returns undefined if the gateway serves clear text. */
-export async function loadTls(
+export function loadTls(
   { tlsCertFile, tlsKeyFile, tlsClientCaFile }: SecurityConfig,
   reload: ReloadOptions,
+  registry: Registry,
   onClientCaChange: () => void,
-): Promise<TlsCredentials | undefined> {
+): ListenerTls | undefined {
   if (!tlsCertFile && !tlsKeyFile && !tlsClientCaFile) return undefined;
   if (!tlsCertFile || !tlsKeyFile) throw new StartupError("TLS needs both --tls-cert and --tls-key");
 
   const credentials = new TlsCredentials(Boolean(tlsClientCaFile));
-  let lastCa: Buffer | undefined;
-  const apply = ([cert = Buffer.alloc(0), key = Buffer.alloc(0), ca]: Buffer[]): void => {
-    const certificate = parsed(
-      () => new X509Certificate(cert.toString()),
-      "--tls-cert holds no PEM certificate",
-    );
-    const privateKey = parsed(() => createPrivateKey(key), "--tls-key holds no unencrypted PEM private key");
-    if (!certificate.checkPrivateKey(privateKey)) throw new Error("--tls-key is not the key of --tls-cert");
-    // Node would accept a CA file without a certificate, and then refuse every client.
-    if (ca) parsed(() => new X509Certificate(ca.toString()), "--tls-client-ca holds no PEM certificate");
-    // grpc-js drops every connection once it is given options that don't load.
-    createSecureContext({ cert, key, ca });
-    credentials.use({ cert, key, ca });
-    if (ca && lastCa && !ca.equals(lastCa)) onClientCaChange();
-    lastCa = ca;
+  const files: TlsFiles = {
+    cert: ["--tls-cert", tlsCertFile],
+    key: ["--tls-key", tlsKeyFile],
+    ca: ["--tls-client-ca", tlsClientCaFile],
   };
-  const clientCa = tlsClientCaFile && { "--tls-client-ca": tlsClientCaFile };
-  const files = { "--tls-cert": tlsCertFile, "--tls-key": tlsKeyFile, ...clientCa };
-  await loadAndReload("the TLS files", files, apply, reload);
-  return credentials;
-}
-
-function parsed<T>(parse: () => T, problem: string): T {
-  try {
-    return parse();
-  } catch {
-    throw new Error(problem);
-  }
+  let lastCa: unknown;
+  const isValid = followTlsFiles("the TLS files", files, reload, registry, (options) => {
+    credentials.use(options);
+    if (lastCa && options.ca !== lastCa) onClientCaChange();
+    lastCa = options.ca;
+  });
+  return { credentials, isValid };
 }

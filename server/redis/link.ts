@@ -1,13 +1,14 @@
 import type { Clock, Timer } from "../clock.js";
 import * as limits from "../limits.js";
 import type { Connection, Credentials, Dial } from "./connection.js";
+import type { Login } from "./logins.js";
 import { tlsAdvice } from "./tls.js";
 
 /** All that is needed to connect, except the address. */
 export interface Dialer {
   clock: Clock;
   dial: Dial;
-  credentials: Credentials;
+  credentials: Login;
 }
 
 export interface Failure {
@@ -72,7 +73,8 @@ export class Link {
   }
 
   private async connect(): Promise<void> {
-    const { clock, dial, credentials } = this.dialer;
+    const { clock, dial, credentials: login } = this.dialer;
+    const credentials: Credentials = { ...login, password: login.password.toOffer(this.address) };
     let cause: Failure | undefined;
     let ended = false;
     const client = dial(this.address, credentials, {
@@ -84,6 +86,7 @@ export class Link {
         watchdog.cancel();
         this.client = undefined;
         const { message, refused } = cause ?? { message: "the connection closed", refused: false };
+        if (refused) login.password.wasRefused(this.address, credentials.password);
         const advice = !this.hasWorked && !refused && tlsAdvice(message, credentials.tls !== undefined);
         this.failure = { message: advice ? `${message.trim()} (${advice})` : message, refused };
         if (!this.closed) this.timer = clock.after(limits.reconnectMs, () => void this.connect());
@@ -102,6 +105,7 @@ export class Link {
       if (ended) return;
       this.client = client;
       this.hasWorked = true;
+      login.password.wasTaken(this.address, credentials.password);
       this.failure = undefined;
     } catch (error) {
       cause ??= describeFailure(error);

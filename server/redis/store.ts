@@ -10,12 +10,12 @@ import type { Connection, Dial } from "./connection.js";
 import { Hints } from "./hints.js";
 import * as keys from "./keys.js";
 import { type Dialer, describeFailure, type Failure, type Link } from "./link.js";
+import { type Logins, openLogins } from "./logins.js";
 import { RedisPartition } from "./partition.js";
 import { type Needs, type Primary, preflight } from "./preflight.js";
 import { Quorum } from "./quorum.js";
 import { Nodes, Router } from "./router.js";
 import { sentinelDialect } from "./sentinel.js";
-import { redisTls } from "./tls.js";
 import { plainAddress, type Topology, type Voters } from "./topology.js";
 import { describeRedis, parseRedisUrl, type RedisUrl } from "./url.js";
 
@@ -44,6 +44,7 @@ export interface Survey {
 export class RedisStore implements Store {
   readonly partitions: readonly RedisPartition[];
   readonly description: string;
+  private readonly logins: Logins;
   private readonly nodes: Nodes;
   private readonly topology: Topology;
   private readonly hints: Hints;
@@ -68,8 +69,8 @@ export class RedisStore implements Store {
     const url = parseRedisUrl(config.url);
     const { keyPrefix, minReplicas } = config;
     keys.checkKeyPrefix(keyPrefix);
-    const password = config.password ?? url.password;
-    const credentials = { username: url.username, password, db: url.db, tls: redisTls(url, config) };
+    this.logins = openLogins(url, config, metrics.registry, log);
+    const credentials = this.logins.redis;
     const dialer = { clock, dial, credentials };
     const caller = { gateway: gatewayId, host, channel: keys.hintChannelPrefix(keyPrefix) };
     const channel = `${caller.channel}${caller.gateway}`;
@@ -130,6 +131,7 @@ export class RedisStore implements Store {
     this.hints.close();
     this.topology.close();
     this.nodes.close();
+    this.logins.close();
   }
 
   private topologyOf(url: RedisUrl, dialer: Dialer): Topology {
@@ -137,8 +139,7 @@ export class RedisStore implements Store {
     const onChange = this.primaryChanged.bind(this);
     if (url.kind === "standalone") return plainAddress(addresses[0] as string);
     if (url.kind === "cluster") return new Quorum(addresses, 1, dialer, dialer, clusterDialect, onChange);
-    const { sentinelUsername: username, sentinelPassword: password } = this.config;
-    const forSentinels = { ...dialer, credentials: { ...dialer.credentials, username, password, db: 0 } };
+    const forSentinels = { ...dialer, credentials: this.logins.sentinels };
     return new Quorum(
       addresses,
       addresses.length,

@@ -1,12 +1,9 @@
 import { isIP } from "node:net";
-import {
-  type ConnectionOptions,
-  checkServerIdentity,
-  createSecureContext,
-  type SecureContext,
-} from "node:tls";
+import { type ConnectionOptions, checkServerIdentity, type SecureContext } from "node:tls";
+import type { Registry } from "prom-client";
+import { followTlsFiles, type TlsFiles } from "../certificates.js";
 import { type RedisConfig, StartupError } from "../config.js";
-import { readFlagFile } from "../files.js";
+import type { ReloadOptions } from "../reload.js";
 import { hostOf, type RedisUrl } from "./url.js";
 
 /** The options for a connection to one host. */
@@ -16,7 +13,12 @@ export type Tls = (host: string) => ConnectionOptions;
  * Sentinels and Cluster nodes announce addresses that their certificates seldom have. So the gateway accepts
  * a certificate for the node's own address, or for any host name in the URL.
  */
-export function redisTls(url: RedisUrl, config: RedisConfig): Tls | undefined {
+export function redisTls(
+  url: RedisUrl,
+  config: RedisConfig,
+  reload: ReloadOptions,
+  registry: Registry,
+): Tls | undefined {
   if (!url.tls) {
     if (config.caFile || config.certFile || config.keyFile || config.tlsNames) {
       throw new StartupError(
@@ -25,7 +27,17 @@ export function redisTls(url: RedisUrl, config: RedisConfig): Tls | undefined {
     }
     return undefined;
   }
-  const secureContext = loadFiles(config);
+  const { caFile, certFile, keyFile } = config;
+  if (!certFile !== !keyFile) throw new StartupError("--redis-cert and --redis-key go together");
+  let secureContext: SecureContext | undefined;
+  const files: TlsFiles = {
+    cert: ["--redis-cert", certFile],
+    key: ["--redis-key", keyFile],
+    ca: ["--redis-ca", caFile],
+  };
+  followTlsFiles("the TLS files for Redis", files, reload, registry, (_, context) => {
+    secureContext = context;
+  });
   const urlNames = url.addresses.map(hostOf).filter((host) => !isIP(host));
   return (host) => {
     const names = config.tlsNames ?? [host, ...urlNames];
@@ -38,27 +50,6 @@ export function redisTls(url: RedisUrl, config: RedisConfig): Tls | undefined {
       },
     };
   };
-}
-
-function loadFiles({ caFile, certFile, keyFile }: RedisConfig): SecureContext {
-  if (!certFile !== !keyFile) throw new StartupError("--redis-cert and --redis-key go together");
-  const ca = readPem("--redis-ca", caFile, "certificate");
-  const cert = readPem("--redis-cert", certFile, "certificate");
-  const key = readPem("--redis-key", keyFile, "private key");
-  try {
-    return createSecureContext({ ca, cert, key });
-  } catch (error) {
-    throw new StartupError(`cannot use --redis-cert with --redis-key: ${(error as Error).message}`);
-  }
-}
-
-/** Node would take a CA file with no certificate in it, and then blame Redis's certificate. */
-function readPem(flag: string, path: string | undefined, kind: string): Buffer | undefined {
-  if (!path) return undefined;
-  const pem = readFlagFile(flag, path);
-  if (!pem.includes(`${kind.toUpperCase()}-----`))
-    throw new StartupError(`${flag} ${path} holds no PEM ${kind}`);
-  return pem;
 }
 
 /** What to try if a first connection ends with this message, before Redis has said anything. */

@@ -94,7 +94,7 @@ describe.concurrent("a gateway", () => {
         /WRONGPASS/,
         /DB index/,
         /certificate.*--redis-ca/,
-        /--redis-ca .* holds no PEM certificate/,
+        /--redis-ca holds no PEM certificate/,
         /if this port expects TLS/,
         /if this port has no TLS/,
       ].map((cause) => expect.stringMatching(cause)),
