@@ -109,7 +109,7 @@ export class RedisStore implements Store {
     if (!failure) return;
     if (!this.config.waitForRedis) throw failure;
     this.log.error(`${failure.message}; waiting for it`);
-    void this.startWhenThere();
+    void this.startWhenThere(failure.message);
   }
 
   /** Makes the checks of `open`, and changes nothing in Redis. */
@@ -165,7 +165,7 @@ export class RedisStore implements Store {
     if (index >= 0 && address) this.hints.listenAt(address);
   }
 
-  /** Repeats `attempt` for `startupPatienceMs`. Returns why it never passed, or throws if Redis refused. */
+  /** Repeats `attempt` for `startupPatienceMs`. Returns why it never passed, or throws if waiting can't help. */
   private async retryAtStartup(
     attempt: () => Promise<Failure | undefined>,
   ): Promise<StartupError | undefined> {
@@ -173,7 +173,11 @@ export class RedisStore implements Store {
     for (;;) {
       const failure = await attempt();
       if (!failure) return undefined;
-      if (failure.refused) throw new StartupError(`${this.description} refused: ${failure.message}`);
+      if (failure.refused) {
+        const refusal = new StartupError(`${this.description} refused: ${failure.message}`);
+        if (wrongSetting.test(failure.message)) throw refusal;
+        return refusal;
+      }
       if (this.clock.now() > giveUpAt)
         return new StartupError(`cannot use ${this.description}: ${failure.message}`);
       const sleptAt = this.clock.now();
@@ -227,18 +231,24 @@ export class RedisStore implements Store {
    * Keeps checking a Redis that comes up after the gateway. The gateway is running, so problems are only
    * logged.
    */
-  private async startWhenThere(logged = ""): Promise<void> {
+  private async startWhenThere(logged: string): Promise<void> {
     let problem = logged;
     try {
-      if (!(await this.start())) return;
+      const failure = await this.start();
+      if (!failure) return;
+      if (failure.refused) problem = `${this.description} refused: ${failure.message}`;
     } catch (error) {
       problem = (error as Error).message;
-      if (problem !== logged) this.log.error(problem);
     }
+    if (problem !== logged) this.log.error(problem);
     if (!this.closed)
       this.recheck = this.clock.after(limits.recheckMs, () => void this.startWhenThere(problem));
   }
 }
+
+/** The refusals that blame this gateway's own settings. Any other is a state of Redis, which can be waited out. */
+const wrongSetting =
+  /^(WRONGPASS|NOAUTH|NOPERM)|^ERR .*(AUTH|password|DB index|SELECT|unknown command|cluster support)/;
 
 /** Some refusals end by themselves. They count as no answer, so that the gateway keeps trying. */
 function transient(failure: Failure | undefined): Failure {
