@@ -40,6 +40,22 @@ export interface Migration {
   finish(): Promise<void>;
 }
 
+async function startNode(args: readonly string[], launcher: Launcher = launchPlainly): Promise<RedisServer> {
+  const port = await freePort(busPortOffset);
+  const serverArgs = [
+    ...["--cluster-enabled", "yes", ...quickSyncArgs],
+    ...["--cluster-node-timeout", "1000", "--cluster-replica-validity-factor", "0"],
+    ...(redisVersion() >= 6.2 ? ["--cluster-allow-replica-migration", "no"] : []),
+    ...args,
+  ];
+  return launcher(() => RedisServer.start(serverArgs, port));
+}
+
+async function replicate(replica: RedisServer, primary: RedisServer): Promise<void> {
+  const id = `${await primary.call("CLUSTER", "MYID")}`;
+  await until(() => replica.call("CLUSTER", "REPLICATE", id).catch(() => false), "the nodes to meet");
+}
+
 /** A real Redis Cluster, set to fail over in two or three seconds. */
 export class RedisCluster {
   private constructor(
@@ -53,14 +69,7 @@ export class RedisCluster {
     const { shards = 3, replicas = 0, args = [], launcher = launchPlainly } = options;
     const servers: RedisServer[] = [];
     while (servers.length < shards * (1 + replicas)) {
-      const port = await freePort(busPortOffset);
-      const serverArgs = [
-        ...["--cluster-enabled", "yes", ...quickSyncArgs],
-        ...["--cluster-node-timeout", "1000", "--cluster-replica-validity-factor", "0"],
-        ...(redisVersion() >= 6.2 ? ["--cluster-allow-replica-migration", "no"] : []),
-        ...args,
-      ];
-      const server = await launcher(() => RedisServer.start(serverArgs, port));
+      const server = await startNode(args, launcher);
       await server.call("CLUSTER", "SET-CONFIG-EPOCH", servers.length + 1);
       for (const other of servers) await server.call("CLUSTER", "MEET", "127.0.0.1", other.port);
       servers.push(server);
@@ -73,8 +82,7 @@ export class RedisCluster {
       await primary.call("CLUSTER", "ADDSLOTS", ...Array.from({ length: next - first }, (_, i) => first + i));
     }
     for (const [index, replica] of servers.slice(shards).entries()) {
-      const id = `${await servers[index % shards]?.call("CLUSTER", "MYID")}`;
-      await until(() => replica.call("CLUSTER", "REPLICATE", id).catch(() => false), "the nodes to meet");
+      await replicate(replica, servers[index % shards] as RedisServer);
     }
     const cluster = new RedisCluster(
       servers,
@@ -86,6 +94,22 @@ export class RedisCluster {
 
   get url(): string {
     return `redis+cluster://${this.servers.map(({ port }) => `127.0.0.1:${port}`).join(",")}`;
+  }
+
+  /** Starts one more node, with no slots. It is not among `servers`. */
+  async addNode(args: readonly string[] = []): Promise<RedisServer> {
+    const node = await startNode(args);
+    for (const { port } of this.servers) await node.call("CLUSTER", "MEET", "127.0.0.1", port);
+    return node;
+  }
+
+  /** Resolves once the primary lists the new replica, whether or not that has synced. */
+  async addReplica(primary: RedisServer, args: readonly string[] = []): Promise<RedisServer> {
+    const replica = await this.addNode(args);
+    await replicate(replica, primary);
+    const line = new RegExp(`:${replica.port}@\\S+ slave \\w`);
+    await until(async () => line.test(`${await primary.call("CLUSTER", "NODES")}`), "the primary to list it");
+    return replica;
   }
 
   async primaries(): Promise<RedisServer[]> {

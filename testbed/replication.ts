@@ -28,6 +28,12 @@ export async function replicating(primary: RedisServer, replicas: readonly Redis
   }
 }
 
+/** Cuts a replica off from its primary, until its `masterauth` is empty again. */
+export async function detach(replica: RedisServer): Promise<void> {
+  await replica.configure({ masterauth: "wrong" });
+  await replica.call("CLIENT", "KILL", "TYPE", "master");
+}
+
 /** Polls gently, for a condition that costs many connections and fails while a node is loading. */
 export async function settle(condition: () => Promise<boolean>, what: string): Promise<void> {
   await until(async () => (await condition().catch(() => false)) || sleep(200), what, 40_000);

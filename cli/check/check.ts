@@ -4,6 +4,7 @@ import { type RedisConfig, StartupError } from "../../server/config.js";
 import { Metrics } from "../../server/metrics.js";
 import { countReplicas, info } from "../../server/redis/preflight.js";
 import { RedisStore, type Survey } from "../../server/redis/store.js";
+import { countOf } from "../../server/redis/topology.js";
 import { systemEnvironment } from "../../server/service.js";
 import { escapeControls } from "../messages.js";
 import {
@@ -69,8 +70,7 @@ async function gatherFacts(
   if (!("full" in primary)) return facts;
 
   const { replicas, full } = primary;
-  const listed = voters?.replicasOf(address)?.size;
-  const needed = Math.max(minReplicas, listed ?? 0);
+  const needed = Math.max(minReplicas, countOf(voters?.replicasOf(address)));
   const confirming = needed > 0 ? await countReplicas(client, needed).catch(() => 0) : 0;
   const attached = replicas?.length ?? confirming;
   return { ...facts, passed: { full, showsIdentity: replicas !== undefined, attached, needed, confirming } };

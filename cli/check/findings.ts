@@ -96,16 +96,27 @@ function eviction({ info, passed }: Facts): Verdict {
   );
 }
 
-function replicas({ passed }: Facts, { voters }: Survey, minReplicas: number): Verdict | undefined {
+function replicas(
+  { address, passed }: Facts,
+  { url, voters }: Survey,
+  minReplicas: number,
+): Verdict | undefined {
   if (!passed) return undefined;
   const { attached, needed, confirming } = passed;
+  const listed = voters?.replicasOf(address);
+  if (url.kind === "sentinel" && passed.showsIdentity && listed && listed.unnamed !== 0) {
+    const result = "so every grant needs a majority of the Sentinels";
+    return listed.unnamed
+      ? warning(`${listed.unnamed} not announced, ${result}`, "set replica-announced yes on every replica")
+      : warning(`this user can't count them, ${result}`, "give the Sentinels' user +sentinel|master");
+  }
   if (confirming < needed) {
     const few = `${confirming} of ${needed} confirm a write`;
     if (minReplicas > 0)
       return warning(`${few}, so nothing is granted`, "bring the replicas back, or correct --min-replicas");
     return warning(
       voters?.onlyVoterIsPrimary
-        ? `${few}, so nothing is granted`
+        ? `${few}, so nothing is granted, unless the others are making their first sync`
         : `${few}, so grants ask the majority instead`,
       "bring the replicas back, or drop a dead one with SENTINEL RESET or CLUSTER FORGET",
     );

@@ -1,10 +1,12 @@
 import type { Connection } from "./connection.js";
 import { clusterPartitions } from "./keys.js";
 import type { Dialect, View } from "./quorum.js";
+import type { Replicas } from "./topology.js";
 
 interface ClusterNode {
   id: string;
-  address: string;
+  /** Undefined if the node that was asked has lost it, as "noaddr" shows. The node may still be alive. */
+  address: string | undefined;
   myself: boolean;
   primaryId: string;
   slots: number[][];
@@ -12,13 +14,15 @@ interface ClusterNode {
 
 function parseNode(line: string, asked: string): ClusterNode {
   const [id = "", endpoint = "", flags = "", primaryId = "", ...rest] = line.split(" ");
-  const [, ip, port, hostname] = /^(.*):(\d+)@\d+(?:,([^,]*))?/.exec(endpoint) ?? [];
+  const [, ip, port = "0", hostname] = /^(.*):(\d+)@\d+(?:,([^,]*))?/.exec(endpoint) ?? [];
   // Prefers an announced host name, since a TLS certificate has that. A lone node doesn't know its own IP.
   const host = hostname || ip;
+  const myself = flags.split(",").includes("myself");
+  const unannounced = myself ? asked : undefined;
   return {
     id,
-    address: host ? `${host}:${port}` : asked,
-    myself: flags.split(",").includes("myself"),
+    address: host && port !== "0" ? `${host}:${port}` : unannounced,
+    myself,
     primaryId,
     slots: rest
       .slice(4)
@@ -37,14 +41,18 @@ async function view(client: Connection, asked: string): Promise<View> {
   const owners = nodes.filter(({ slots }) => slots.length > 0);
   const ownerOf = (slot: number): ClusterNode | undefined =>
     owners.find(({ slots }) => slots.some(([from = 0, to = from]) => from <= slot && slot <= to));
-  const replicasOf = ({ id }: ClusterNode): string[] =>
-    nodes.filter(({ primaryId }) => primaryId === id).map(({ address }) => address);
+  const replicasOf = ({ id }: ClusterNode): Replicas => {
+    const replicas = nodes.filter(({ primaryId }) => primaryId === id);
+    const addresses = new Set(replicas.flatMap(({ address }) => address ?? []));
+    // Of two replicas with one address, only one answers there.
+    return { addresses, unnamed: replicas.length - addresses.size };
+  };
   return {
     voter: owners.find(({ myself }) => myself)?.id,
     voters: owners.length,
-    peers: owners.map(({ address }) => address),
+    peers: owners.flatMap(({ address }) => address ?? []),
     primaries: clusterPartitions.map(({ slot }) => ownerOf(slot)?.address),
-    replicas: new Map(nodes.map((node) => [node.address, replicasOf(node)])),
+    replicas: nodes.flatMap((node) => (node.address ? [[node.address, replicasOf(node)] as const] : [])),
   };
 }
 

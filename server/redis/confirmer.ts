@@ -2,9 +2,13 @@ import { type Clock, sleep } from "../clock.js";
 import * as limits from "../limits.js";
 import type { Connection } from "./connection.js";
 import type { Link } from "./link.js";
-import type { Voters } from "./topology.js";
+import { type Follower, field, followersIn, hasNeverSynced, parseFollower } from "./replication.js";
+import { countOf, type Voters } from "./topology.js";
 
-/** The replicas that the primary had when it wrote. Undefined if it hides them, and its own identity. */
+/**
+ * INFO's line for each follower that the primary had when it wrote. Undefined if it hides them, and its own
+ * identity.
+ */
 type Attached = readonly string[] | undefined;
 
 /** Decides whether one partition's writes stay safe if its primary is replaced. */
@@ -37,24 +41,39 @@ export class Confirmer {
     if (!voters) return this.minReplicas === 0 ? "needless" : acknowledged(client, this.minReplicas);
 
     const listed = voters.replicasOf(address);
-    if (!attached) return acknowledged(client, Math.max(this.minReplicas, listed?.size ?? 0));
-    this.hadReplica ||= attached.length > 0 || (listed?.size ?? 0) > 0;
+    if (!attached) return acknowledged(client, Math.max(this.minReplicas, countOf(listed)));
+    const followers = attached.map(parseFollower);
+    const mayHaveUnnamed = listed !== undefined && listed.unnamed !== 0;
+    this.hadReplica ||= followers.some(({ isReplica }) => isReplica) || countOf(listed) > 0 || mayHaveUnnamed;
     if (!this.hadReplica) return "needless";
-    // Every replica must have the write, since any of them may be promoted.
-    const replicasHaveIt = async (): Promise<boolean> =>
-      listed !== undefined &&
-      everyReplicaHasWrites(client, attached, listed, (replica) => voters.linkTo(replica), this.clock);
-    // A vote is useless here: the only voter is the primary itself.
-    if (voters.onlyVoterIsPrimary) return (await replicasHaveIt()) && "replicas";
+
+    // Every replica must have the write, since any of them may be promoted. That takes a list of them all.
+    const all = mayHaveUnnamed ? undefined : listed?.addresses;
+    const synced = acknowledging(followers);
+    const haveIt = (replicas: ReadonlySet<string>, excusesNew: boolean): Promise<boolean> =>
+      everyReplicaHasWrites(client, synced, replicas, (replica, primary) =>
+        catchesUp(voters.linkTo(replica), primary, excusesNew, this.clock),
+      );
+    // A vote is useless here: the only voter is the primary itself. So nothing promotes a replica by itself,
+    // and one that is still empty is no candidate.
+    if (voters.onlyVoterIsPrimary) {
+      return all !== undefined && (await haveIt(all, synced.length < all.size)) && "replicas";
+    }
 
     const skipsReplicas = this.clock.now() < this.skipReplicasUntil && voters.hasMajority;
-    if (attached.length > 0 && listed?.size && !skipsReplicas) {
-      if (await replicasHaveIt()) return "replicas";
-      this.skipReplicasUntil = this.clock.now() + limits.replicaRestMs;
+    if (synced.length > 0 && !skipsReplicas) {
+      // With no list the wait proves nothing, but the write then outlasts this primary and this gateway.
+      const copied = await (all?.size ? haveIt(all, false) : acknowledged(client, synced.length));
+      if (copied && all?.size) return "replicas";
+      if (!copied) this.skipReplicasUntil = this.clock.now() + limits.replicaRestMs;
     }
     // If a majority still names this primary, this gateway will see a failover, and can replay.
     return (await voters.stillNames(this.partition, address)) && "majority";
   }
+}
+
+function acknowledging(followers: readonly Follower[]): string[] {
+  return followers.filter(({ acknowledges }) => acknowledges).map(({ address }) => address);
 }
 
 async function acknowledged(client: Connection, replicas: number): Promise<"replicas" | false> {
@@ -68,34 +87,38 @@ async function acknowledged(client: Connection, replicas: number): Promise<"repl
 
 /**
  * Whether every listed replica has what a connection wrote. WAIT alone can't tell, since it only counts. It
- * may count an unlisted replica while a listed one lacks the write. `attached` are the replicas that the
- * primary had when it wrote, as its INFO names them.
+ * may count an unlisted replica while a listed one lacks the write. `attached` are the followers that
+ * WAIT could count when the primary wrote, as its INFO names them.
  */
 async function everyReplicaHasWrites(
   client: Connection,
   attached: readonly string[],
   listed: ReadonlySet<string>,
-  linkTo: (replica: string) => Link,
-  clock: Clock,
+  ask: (replica: string, primaryInfo: string) => Promise<boolean>,
 ): Promise<boolean> {
-  const [counted, primary] = await Promise.all([acknowledged(client, attached.length), replication(client)]);
+  const [counted, primary] = await Promise.all([
+    acknowledged(client, attached.length),
+    infoOf(client, "replication"),
+  ]);
   if (!counted || field(primary, "role") !== "master") return false;
 
   // WAIT counted the listed replicas if exactly those were attached, both before and after it.
-  const after = [...primary.matchAll(/^slave\d+:ip=([^,]+),port=(\d+)/gm)].map(
-    ([, ip, port]) => `${ip}:${port}`,
-  );
+  const after = acknowledging(followersIn(primary));
   const areListed = (names: readonly string[]): boolean =>
     names.length === listed.size && [...listed].every((name) => names.includes(name));
   if (areListed(attached) && areListed(after)) return true;
 
-  // With host names or NAT, the names don't match. Then each listed replica answers for itself.
-  const answers = await Promise.all([...listed].map((replica) => catchesUp(linkTo(replica), primary, clock)));
+  // With host names, NAT or a sync, the names don't match. Then each listed replica answers for itself.
+  const answers = await Promise.all([...listed].map((replica) => ask(replica, primary)));
   return !answers.includes(false);
 }
 
-/** Whether the replica soon has all that the primary had when it returned this INFO. */
-function catchesUp(link: Link, primary: string, clock: Clock): Promise<boolean> {
+/**
+ * Whether the replica soon has all that the primary had when it returned this INFO. With `excusesNew`, it may
+ * instead answer that it has never synced. Only the replica can tell: the primary shows a first sync and a
+ * later one alike, and a silent replica may have taken over.
+ */
+function catchesUp(link: Link, primary: string, excusesNew: boolean, clock: Clock): Promise<boolean> {
   return new Promise((resolve) => {
     const giveUpAt = clock.now() + limits.replicaWaitMs;
     // Uses `soon` so that, after a pause of this process, an answer that has arrived is read first.
@@ -103,7 +126,8 @@ function catchesUp(link: Link, primary: string, clock: Clock): Promise<boolean> 
     const ask = async (): Promise<boolean> => {
       for (; !link.failure && clock.now() <= giveUpAt; await sleep(clock, 1)) {
         if (!link.client) continue;
-        const replica = await replication(link.client);
+        const replica = await (excusesNew ? infoOf(link.client) : infoOf(link.client, "replication"));
+        if (excusesNew && hasNeverSynced(replica)) return true;
         const follows = field(replica, "master_replid") === field(primary, "master_replid");
         if (!follows || field(replica, "master_link_status") !== "up") return false;
         const [has, needs] = [field(replica, "slave_repl_offset"), field(primary, "master_repl_offset")];
@@ -118,10 +142,6 @@ function catchesUp(link: Link, primary: string, clock: Clock): Promise<boolean> 
   });
 }
 
-function replication(client: Connection): Promise<string> {
-  return client.call("INFO", "replication").then(String, () => "");
-}
-
-function field(info: string, name: string): string | undefined {
-  return new RegExp(`^${name}:(\\w+)`, "m").exec(info)?.[1];
+function infoOf(client: Connection, ...section: string[]): Promise<string> {
+  return client.call("INFO", ...section).then(String, () => "");
 }

@@ -1,6 +1,6 @@
 import type { Timer } from "../clock.js";
 import * as limits from "../limits.js";
-import { type Dialer, Link } from "./link.js";
+import { type Dialer, enterDatabase, Link } from "./link.js";
 
 /** The one subscription of a gateway. A hint only saves time, so a lost one does no harm. */
 export class Hints {
@@ -22,9 +22,12 @@ export class Hints {
   listenAt(address: string): Link {
     if (this.link?.address === address) return this.link;
     this.link?.close();
-    this.link = new Link(address, this.dialer, limits.workSilenceMs, (client) =>
-      client.subscribe(this.channel, (message) => this.onHint(message.trimEnd().split(" ").map(Number))),
-    );
+    this.link = new Link(address, this.dialer, limits.workSilenceMs, async (client, credentials) => {
+      await enterDatabase(client, credentials);
+      await client.subscribe(this.channel, (message) =>
+        this.onHint(message.trimEnd().split(" ").map(Number)),
+      );
+    });
     return this.link;
   }
 

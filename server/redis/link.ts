@@ -38,6 +38,11 @@ function whenSilent(client: Connection, clock: Clock, silenceMs: number, action:
   });
 }
 
+/** Doesn't use ioredis's `db` option: if its SELECT fails, ioredis goes on in database 0. */
+export function enterDatabase(client: Connection, { db }: Credentials): Promise<unknown> {
+  return db === 0 ? client.call("PING") : client.call("SELECT", db);
+}
+
 /**
  * Keeps a connection to one address. Each `client` lives for one TCP connection only, so no command
  * is ever queued or resent, and two commands on one client surely share a connection.
@@ -56,7 +61,8 @@ export class Link {
     readonly address: string,
     private readonly dialer: Dialer,
     private readonly silenceMs: number,
-    private readonly prepare?: (client: Connection) => Promise<unknown>,
+    /** The first commands on each connection. */
+    private readonly prepare: typeof enterDatabase = enterDatabase,
   ) {
     void this.connect();
   }
@@ -99,9 +105,7 @@ export class Link {
     });
     try {
       await client.open();
-      // Doesn't use ioredis's `db` option: if its SELECT fails, ioredis goes on in database 0.
-      await (credentials.db === 0 ? client.call("PING") : client.call("SELECT", credentials.db));
-      await this.prepare?.(client);
+      await this.prepare(client, credentials);
       if (ended) return;
       this.client = client;
       this.hasWorked = true;

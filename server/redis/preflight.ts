@@ -4,6 +4,7 @@ import * as limits from "../limits.js";
 import { decodeReplicas } from "./codec.js";
 import type { Connection } from "./connection.js";
 import { describeFailure, type Link } from "./link.js";
+import { type Follower, parseFollower } from "./replication.js";
 import type { Router } from "./router.js";
 import type { RedisUrl } from "./url.js";
 
@@ -21,7 +22,7 @@ export interface Primary {
   address: string;
   client: Connection;
   /** The attached replicas. Undefined if Redis hides them from scripts, and its own identity. */
-  replicas: string[] | undefined;
+  replicas: Follower[] | undefined;
   full: boolean;
 }
 
@@ -90,11 +91,10 @@ async function checkCommands(
   needs: Needs,
 ): Promise<void> {
   const refusals = await Promise.all(commands.map((command) => refusalOf(client.call(...command))));
+  // If a service has no WAIT, the majority confirms instead. One that has no ASKING never redirects with ASK.
+  const mayLack = (name: string): boolean => name === "ASKING" || (name === "WAIT" && !needs.minReplicas);
   const denied = commands
-    // If a service has no WAIT, the majority confirms instead.
-    .filter(([name], i) =>
-      (name === "WAIT" && !needs.minReplicas ? /^NOPERM/ : denial).test(`${refusals[i]}`),
-    )
+    .filter(([name], i) => (mayLack(name) ? /^NOPERM/ : denial).test(`${refusals[i]}`))
     .map(([name]) => name);
   if (hints.failure?.refused && denial.test(hints.failure.message)) denied.push("SUBSCRIBE");
   if (denied.length === 0) return;
@@ -191,7 +191,8 @@ export async function preflight(
     );
   });
   if (!first || answers.includes(undefined)) throw new Error("a slot is on its way to another node");
-  const primary = { ...first, replicas: decodeReplicas(replicas), full: full === 1 };
+  const followers = decodeReplicas(replicas)?.map(parseFollower);
+  const primary = { ...first, replicas: followers?.filter(({ isReplica }) => isReplica), full: full === 1 };
   await checkIdentity(primary, needs);
   return primary;
 }

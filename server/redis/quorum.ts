@@ -2,7 +2,7 @@ import type { Timer } from "../clock.js";
 import * as limits from "../limits.js";
 import type { Connection } from "./connection.js";
 import { type Dialer, describeFailure, type Failure, Link } from "./link.js";
-import type { Topology, Voters } from "./topology.js";
+import type { Replicas, Topology, Voters } from "./topology.js";
 
 /** What one Sentinel, or one node of a Cluster, believes. */
 export interface View {
@@ -14,8 +14,8 @@ export interface View {
   peers: string[];
   /** By partition. */
   primaries: (string | undefined)[];
-  /** By the address of their primary. */
-  replicas: Map<string, string[]>;
+  /** With the address of their primary. An address may come twice: a new node can take over an old one's. */
+  replicas: (readonly [primary: string, Replicas])[];
 }
 
 /** How to question a Sentinel or a Cluster node. */
@@ -35,6 +35,13 @@ interface Member {
   seen: { view: View; client: Connection } | undefined;
 }
 
+function union(a: Replicas, b: Replicas): Replicas {
+  return {
+    addresses: new Set([...a.addresses, ...b.addresses]),
+    unnamed: a.unnamed === undefined || b.unnamed === undefined ? undefined : Math.max(a.unnamed, b.unnamed),
+  };
+}
+
 /** Follows the primaries that a majority of the Sentinels, or of a Cluster's primaries, names. */
 export class Quorum implements Topology, Voters {
   readonly voters: Voters = this;
@@ -42,7 +49,7 @@ export class Quorum implements Topology, Voters {
   private readonly members = new Map<string, Member>();
   private readonly primaries: (string | undefined)[] = [];
   private readonly redirects: ({ address: string; until: number } | undefined)[] = [];
-  private replicas = new Map<string, Set<string>>();
+  private replicas = new Map<string, Replicas>();
   private readonly replicaLinks = new Map<string, Link>();
   private voterCount: number;
   private readonly poller: Timer;
@@ -84,12 +91,15 @@ export class Quorum implements Topology, Voters {
     this.redirects[partition] = { address, until: this.dialer.clock.now() + limits.redirectMs };
   }
 
-  replicasOf(address: string): ReadonlySet<string> | undefined {
+  replicasOf(address: string): Replicas | undefined {
     return this.replicas.get(address);
   }
 
   linkTo(replica: string): Link {
-    const link = this.replicaLinks.get(replica) ?? new Link(replica, this.replicaDialer, limits.silenceMs);
+    // A replica that is loading its data refuses PING.
+    const link =
+      this.replicaLinks.get(replica) ??
+      new Link(replica, this.replicaDialer, limits.silenceMs, (client) => client.call("INFO", "replication"));
     this.replicaLinks.set(replica, link);
     if (this.closed) link.close();
     return link;
@@ -166,7 +176,8 @@ export class Quorum implements Topology, Voters {
     // If these are half of the voters, the others can't vote for a failover without one of them.
     if (ballots.length * 2 >= this.voterCount) return true;
     // Fewer than half may not have discovered the replicas yet, so each must list one.
-    const listsReplica = ({ replicas }: View): boolean => [...replicas.values()].flat().length > 0;
+    const listsReplica = ({ replicas }: View): boolean =>
+      replicas.some(([, { addresses }]) => addresses.size > 0);
     return ballots.length >= 2 && ballots.every(listsReplica);
   }
 
@@ -193,11 +204,11 @@ export class Quorum implements Topology, Voters {
         this.members.delete(address);
       }
     }
-    for (const [primary, replicas] of views.flatMap((view) => [...view.replicas])) {
-      this.replicas.set(primary, new Set([...(this.replicas.get(primary) ?? []), ...replicas]));
+    for (const [primary, replicas] of views.flatMap((view) => view.replicas)) {
+      this.replicas.set(primary, union(replicas, this.replicas.get(primary) ?? replicas));
     }
     for (const [address, link] of this.replicaLinks) {
-      if ([...this.replicas.values()].some((listed) => listed.has(address))) continue;
+      if ([...this.replicas.values()].some(({ addresses }) => addresses.has(address))) continue;
       link.close();
       this.replicaLinks.delete(address);
     }

@@ -5,6 +5,7 @@ import type { Connection } from "./connection.js";
 import { type Dialer, describeFailure, Link } from "./link.js";
 import { scriptSha, scriptSource } from "./script.js";
 import type { Topology } from "./topology.js";
+import { hostOf } from "./url.js";
 
 export type Lane = "calls" | "ticks";
 
@@ -95,8 +96,8 @@ export class Router {
       this.anonymous.delete(client);
       const { message } = describeFailure(error);
       const [code, , target = ""] = message.split(" ");
-      // A redirect with no host means the same host.
-      const elsewhere = target.startsWith(":") ? address.replace(/:\d+$/, target) : target;
+      // A redirect with no host means the same host. An IPv6 host may start with a colon too.
+      const elsewhere = /^:\d+$/.test(target) ? `${hostOf(address)}${target}` : target;
       if (code === "ASK" && !asking) return this.sendTo(elsewhere, lane, call, true);
       if (code === "MOVED") this.topology.moved(this.partition, elsewhere);
       if (code === "MOVED" || code === "ASK" || code === "TRYAGAIN") return undefined;

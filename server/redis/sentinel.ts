@@ -1,11 +1,28 @@
 import type { Connection } from "./connection.js";
+import { describeFailure } from "./link.js";
 import type { Dialect, View } from "./quorum.js";
 
 /** Sentinel describes an instance as a flat list of names and values. */
+function valueIn(instance: string[], name: string): string | undefined {
+  return instance.find((_, index) => index % 2 === 1 && instance[index - 1] === name);
+}
+
 function addressOf(instance: string[]): string {
-  const value = (name: string): string | undefined =>
-    instance[instance.findIndex((word, index) => index % 2 === 0 && word === name) + 1];
-  return `${value("ip")}:${value("port")}`;
+  return `${valueIn(instance, "ip")}:${valueIn(instance, "port")}`;
+}
+
+/**
+ * Counts also the replicas with `replica-announced no`. SENTINEL REPLICAS leaves those out, though they can be
+ * promoted. Undefined if this user may not ask.
+ */
+async function replicaCount(client: Connection, name: string): Promise<number | undefined> {
+  try {
+    const count = valueIn((await client.call("SENTINEL", "MASTER", name)) as string[], "num-slaves");
+    return count === undefined ? undefined : Number(count);
+  } catch (error) {
+    if (!describeFailure(error).refused) throw error;
+    return undefined;
+  }
 }
 
 /** Sentinel 6.0 lacks MYID. It has no ACL either, so INFO is allowed there. */
@@ -28,14 +45,25 @@ export function sentinelDialect(name: string): Dialect {
     primariesVote: false,
     primary,
     async view(client: Connection): Promise<View> {
-      const [voter, named, replicas, peers] = await Promise.all([
+      const [voter, named, announced, count, peers] = await Promise.all([
         idOf(client),
         primary(client),
         instances(client, "REPLICAS"),
+        replicaCount(client, name),
         instances(client, "SENTINELS"),
       ]);
-      const listed = new Map(named ? [[named, replicas]] : []);
-      return { voter, voters: peers.length + 1, peers, primaries: [named], replicas: listed };
+      const replicas = {
+        // A backup that a Sentinel has once seen stays in its list, with port 0. It can't be promoted.
+        addresses: new Set(announced.filter((address) => !address.endsWith(":0"))),
+        unnamed: count === undefined ? undefined : Math.max(0, count - announced.length),
+      };
+      return {
+        voter,
+        voters: peers.length + 1,
+        peers,
+        primaries: [named],
+        replicas: named ? [[named, replicas]] : [],
+      };
     },
   };
 }

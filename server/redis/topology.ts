@@ -13,13 +13,23 @@ export interface Topology {
   close(): void;
 }
 
+/** Every replica that could be promoted in one primary's place, whether or not it is up. */
+export interface Replicas {
+  addresses: ReadonlySet<string>;
+  /** How many more there are, whose addresses the voters don't tell. Undefined if they don't tell that. */
+  unnamed: number | undefined;
+}
+
+export function countOf(replicas: Replicas | undefined): number {
+  return replicas ? replicas.addresses.size + (replicas.unnamed ?? 0) : 0;
+}
+
 export interface Voters {
   /** True in a Cluster of one shard. */
   readonly onlyVoterIsPrimary: boolean;
   /** Whether a majority of the voters is within reach. */
   readonly hasMajority: boolean;
-  /** Every replica that could be promoted in this node's place, whether or not it is up. */
-  replicasOf(address: string): ReadonlySet<string> | undefined;
+  replicasOf(address: string): Replicas | undefined;
   /** A connection to a replica, kept while that replica is listed. */
   linkTo(replica: string): Link;
   /** Asks now whether a majority still names this node the partition's primary. */

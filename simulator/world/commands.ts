@@ -46,7 +46,9 @@ export class Commands {
       case "CLUSTER":
         return this.clusterNodes(server);
       case "INFO":
-        return first === "replication" ? this.replication(server as Node) : engine.call(command, ...args);
+        return first === "replication" || args.length === 0
+          ? this.replication(server as Node)
+          : engine.call(command, ...args);
       case "EVAL": {
         const script = engine.load(first);
         server.scripts.set(script.sha, script);
@@ -114,7 +116,7 @@ export class Commands {
     const replicas = this.deployment.attachedTo(node);
     let text = `# Replication\r\nrole:${node.role}\r\nconnected_slaves:${replicas.length}\r\n`;
     for (const [index, { address }] of replicas.entries()) {
-      text += `slave${index}:ip=${address.replace(":", ",port=")},state=online,offset=0,lag=0\r\n`;
+      text += `slave${index}:ip=${address.replace(":", ",port=")},state=online,offset=1,lag=0\r\n`;
     }
     if (node.role === "master") text += `master_repl_offset:${node.offset}\r\n`;
     else {
@@ -135,6 +137,7 @@ export class Commands {
       });
     if (question === "MYID") return sentinel.address;
     if (question === "GET-MASTER-ADDR-BY-NAME") return sentinel.names.address.split(":");
+    if (question === "MASTER") return ["num-slaves", `${nodes.length - 1}`];
     if (question === "REPLICAS") return described(nodes.filter((node) => node !== sentinel.names));
     if (question === "SENTINELS") return described(voters.filter((voter) => voter !== sentinel));
     throw new Error(`the simulator lacks SENTINEL ${question}`);

@@ -15,14 +15,6 @@ async function pair() {
   return { primary, replica };
 }
 
-/** Renews until a renewal is confirmed in this way. */
-function confirmedBy(outcome, client, name, lease) {
-  const count = () => client.metric("confirmations_total", { outcome });
-  return count().then((before) =>
-    until(async () => (await codeOf(client.renew(name, lease))) && (await count()) > before, outcome),
-  );
-}
-
 describe.concurrent("behind a plain address", () => {
   test("a grant that --min-replicas don't acknowledge is UNAVAILABLE, and not stranded", async () => {
     const { primary, replica } = await pair();
@@ -69,12 +61,12 @@ describe.concurrent("under Sentinel", () => {
     const env = { FENCELINE_SENTINEL_USERNAME: "watcher", FENCELINE_SENTINEL_PASSWORD: "secret" };
     const client = await GatewayClient.open(url, hasAcl ? { env } : {});
     const lease = await client.take("stock");
-    await confirmedBy("replicas", client, "stock", lease);
+    await client.confirmedBy("replicas", "stock", lease);
 
     const [replica] = await group.replicas();
     replica.process.freeze();
     group.sentinels[0].process.freeze();
-    await confirmedBy("majority", client, "stock", lease);
+    await client.confirmedBy("majority", "stock", lease);
     await client.persist(() => client.renew("stock", lease));
 
     // What a gateway sees when it is cut off with the primary and one Sentinel.
@@ -85,7 +77,7 @@ describe.concurrent("under Sentinel", () => {
     await until(async () => (await client.fences("other")).length === 0, "the undo");
 
     replica.process.thaw();
-    await confirmedBy("replicas", client, "stock", lease);
+    await client.confirmedBy("replicas", "stock", lease);
   });
 
   // Before Redis 7, Sentinel looks at the replicas only every 10 s.

@@ -63,4 +63,16 @@ export class GatewayClient extends Caller {
   }
 
   metric = (name, labels?) => this.gateway.metric(`fenceline_${name}`, labels);
+
+  /** Renews until a renewal is confirmed in this way. */
+  async confirmedBy(outcome, name, lease) {
+    const count = () => this.metric("confirmations_total", { outcome });
+    const before = await count();
+    await until(async () => (await codeOf(this.renew(name, lease))) && (await count()) > before, outcome);
+  }
+
+  /** Tries several times, so that it is not a gateway that has yet to notice, nor a rest after a slow replica. */
+  async expectNoneConfirmed(name, lease) {
+    for (let round = 0; round < 3; round++) expect(await codeOf(this.renew(name, lease))).toBe("UNAVAILABLE");
+  }
 }

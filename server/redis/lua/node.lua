@@ -3,7 +3,7 @@
 --   refusal   why it can take no write, as an error reply; then nothing else is set
 --   full      whether it is at maxmemory
 --   id        its `master_replid`; nil if it hides that from scripts
---   replicas  the "host:port " of each replica that is attached now; false if it hides them
+--   replicas  INFO's line for each replica or backup that is attached now, and a space; false if it hides them
 local ABSENT = "\255"
 local find = string.find
 
@@ -29,8 +29,6 @@ end
 local _, before_id = find(info, "master_replid:", 1, true)
 local id, replicas = before_id and string.match(info, "^%x+", before_id + 1), ""
 if find(info, "slave0:", 1, true) then
-  for host, port in string.gmatch(info, "\nslave%d+:ip=([^,]+),port=(%d+)") do
-    replicas = replicas .. host .. ":" .. port .. " "
-  end
+  for line in string.gmatch(info, "\nslave%d+:(ip=%S+)") do replicas = replicas .. line .. " " end
 end
 return { full = full, id = id, replicas = id and replicas or false }

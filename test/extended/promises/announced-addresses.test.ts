@@ -7,27 +7,11 @@ import { makeCertificates } from "../../../testbed/certificates.js";
 import { RedisCluster } from "../../../testbed/cluster.js";
 import { freePort, Process, scratchFolder, until } from "../../../testbed/processes.js";
 import { RedisServer, redisServerProgram, redisVersion } from "../../../testbed/redis.js";
-import { replicating } from "../../../testbed/replication.js";
+import { detach, replicating } from "../../../testbed/replication.js";
 import { SentinelGroup } from "../../../testbed/sentinel.js";
-import { codeOf } from "../../support/calls.js";
 import { GatewayClient } from "../../support/gateway-client.js";
 
 const hasHostNames = redisVersion() >= 7;
-
-async function confirmedByReplicas(client, lease) {
-  const count = () => client.metric("confirmations_total", { outcome: "replicas" });
-  const before = await count();
-  await until(
-    async () => (await codeOf(client.renew("stock", lease))) && (await count()) > before,
-    "replicas",
-  );
-}
-
-/** Not a gateway that has yet to notice, nor a rest after one slow replica. */
-async function expectNoneConfirmed(client, lease) {
-  for (let round = 0; round < 3; round++)
-    expect(await codeOf(client.renew("stock", lease))).toBe("UNAVAILABLE");
-}
 
 // In a Cluster of one shard no majority hides a wrong answer.
 test.concurrent.for(["a host name", "another port"].slice(hasHostNames ? 0 : 1))(
@@ -41,17 +25,16 @@ test.concurrent.for(["a host name", "another port"].slice(hasHostNames ? 0 : 1))
     const [primary, listed] = cluster.servers;
     const client = await GatewayClient.open(cluster.url);
     const lease = await client.take("stock");
-    await confirmedByReplicas(client, lease);
+    await client.confirmedBy("replicas", "stock", lease);
 
-    await listed.call("CONFIG", "SET", "masterauth", "wrong");
-    await listed.call("CLIENT", "KILL", "TYPE", "master");
+    await detach(listed);
     const unlisted = await RedisServer.start(["--replicaof", "127.0.0.1", `${primary.port}`]);
     await replicating(primary, [unlisted]);
     await until(async () => (await primary.call("WAIT", 1, 100)) === 1, "WAIT to count the unlisted one");
-    await expectNoneConfirmed(client, lease);
+    await client.expectNoneConfirmed("stock", lease);
 
     await listed.call("CONFIG", "SET", "masterauth", "");
-    await confirmedByReplicas(client, lease);
+    await client.confirmedBy("replicas", "stock", lease);
   },
 );
 
@@ -66,7 +49,7 @@ test.concurrent.runIf(hasHostNames)("replicas confirm under Sentinels that annou
     await replica.call("CLIENT", "KILL", "TYPE", "master");
   }
   const client = await GatewayClient.open(group.url);
-  await confirmedByReplicas(client, await client.take("stock"));
+  await client.confirmedBy("replicas", "stock", await client.take("stock"));
 });
 
 test.concurrent.for([3, 4])(
@@ -84,11 +67,10 @@ test.concurrent.for([3, 4])(
 
     // The missing Sentinels might be alive beyond a partition, and have promoted this one.
     const [replica] = await group.replicas();
-    await replica.call("CONFIG", "SET", "masterauth", "wrong");
-    await replica.call("CLIENT", "KILL", "TYPE", "master");
-    await expectNoneConfirmed(client, lease);
+    await detach(replica);
+    await client.expectNoneConfirmed("stock", lease);
     await replica.call("CONFIG", "SET", "masterauth", "");
-    await confirmedByReplicas(client, lease);
+    await client.confirmedBy("replicas", "stock", lease);
   },
 );
 

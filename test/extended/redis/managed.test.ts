@@ -75,6 +75,12 @@ test.concurrent("a proxy that only forbids commands costs nothing, at maxmemory 
   await client.expectHeldBy("stock", lease);
 });
 
+test.concurrent("a Cluster needs no ASKING", async () => {
+  const cluster = await RedisCluster.start({ shards: 1, args: ["--rename-command", "ASKING", ""] });
+  const client = await GatewayClient.open(cluster.url);
+  await client.expectHeldBy("stock", await client.take("stock"));
+});
+
 describe.concurrent("if Redis hides its identity", () => {
   test("a failover that the proxy hides loses nothing that was reported", async () => {
     const { primary, replica, proxy } = await service();
