@@ -80,13 +80,21 @@ export const topologyPollMs = 200;
 export const silenceMs = 700;
 export const reconnectMs = 100;
 export const connectTimeoutMs = 500;
+/** If a name's look-up takes longer, a connection goes ahead with the name's last good answer. */
+export const lookUpPatienceMs = 150;
+/** A slow answer is used for this long with no new look-up. It outlasts `reconnectMs` several times. */
+export const slowAnswerMs = 500;
+/** How often a failing name is looked up again while a connection rests on its last good answer. */
+export const lookUpRetryMs = 1_000;
+/** How often a replica's name is looked up, so that a failover needn't wait for DNS. */
+export const lookAheadMs = 10_000;
 /**
  * The longest that a gateway takes to see a new epoch, if it can reach Redis. Its next tick goes into a dead
  * connection, and the silence is counted from one tick later. One attempt to connect then fails. A poll finds
  * the new primary, and the next tick reaches it. A test keeps this sum below the window.
  */
 export const slowestNoticeMs: number =
-  2 * tickMs + silenceMs + reconnectMs + connectTimeoutMs + topologyPollMs + tickMs;
+  2 * tickMs + silenceMs + reconnectMs + lookUpPatienceMs + connectTimeoutMs + topologyPollMs + tickMs;
 
 /**
  * A grant or renewal that took longer than this is run again rather than reported. Redis may have lost it

@@ -7,11 +7,11 @@ import type { ReloadOptions } from "../reload.js";
 import { hostOf, type RedisUrl } from "./url.js";
 
 /** The options for a connection to one host. */
-export type Tls = (host: string) => ConnectionOptions;
+export type Tls = (host: string, alias?: string) => ConnectionOptions;
 
 /**
  * Sentinels and Cluster nodes announce addresses that their certificates seldom have. So the gateway accepts
- * a certificate for the node's own address, or for any host name in the URL.
+ * a certificate for either host that the node announces, or for any host name in the URL.
  */
 export function redisTls(
   url: RedisUrl,
@@ -39,8 +39,8 @@ export function redisTls(
     secureContext = context;
   });
   const urlNames = url.addresses.map(hostOf).filter((host) => !isIP(host));
-  return (host) => {
-    const names = config.tlsNames ?? [host, ...urlNames];
+  return (host, alias) => {
+    const names = config.tlsNames ?? [host, ...(alias ? [alias] : []), ...urlNames];
     return {
       secureContext,
       servername: names.find((name) => !isIP(name)),
