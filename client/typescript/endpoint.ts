@@ -108,7 +108,9 @@ function tlsFrom({ tls }: ClientOptions): Security["tls"] {
   const [ca, cert, key] = [pem("ca", options.ca), pem("cert", options.cert), pem("key", options.key)];
   if (!cert !== !key) throw invalid("tls.cert and tls.key go together");
   try {
-    return { context: createSecureContext({ ca, cert, key }), serverName: options.serverName };
+    // Like curl, trust each CA in `ca`, even if the CA that signed it isn't there.
+    const context = createSecureContext({ ca, cert, key, allowPartialTrustChain: ca !== undefined });
+    return { context, serverName: options.serverName };
   } catch (error) {
     throw invalid(`tls.cert and tls.key can't be used: ${(error as Error).message}`);
   }

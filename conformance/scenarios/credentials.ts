@@ -6,7 +6,8 @@ import { scratchFolder } from "../../testbed/processes.js";
 import { codeOf, type Scenario } from "../stage.js";
 
 const { caFile, server, client: identity } = makeCertificates();
-const otherCaFile = makeCertificates().caFile;
+const otherRoot = makeCertificates();
+const [signer, { caFile: otherCaFile }] = [otherRoot.intermediate(), otherRoot.intermediate()];
 const [shop, oncall, leaver] = ["shop", "oncall", "leaver"].map((name) => `${name}-0123456789abcdef`);
 
 export const credentials: Record<string, Scenario> = {
@@ -53,5 +54,15 @@ export const credentials: Record<string, Scenario> = {
     );
     expect(untrusting).toMatch(/^UNAVAILABLE.*certifica/s);
     for (const message of [anonymous, plain]) expect(message).toMatch(/^UNAVAILABLE/);
+  },
+
+  async "a CA may be the intermediate that signed, and then its siblings aren't trusted"(stage) {
+    const { server, client, caFile } = signer;
+    const args = ["--tls-cert", server.certFile, "--tls-key", server.keyFile, "--tls-client-ca", caFile];
+    const address = [(await stage.gateway(args)).address];
+    const trusting = await stage.client({ address, caFile, ...client });
+    expect(await (await trusting.acquire(stage.name)).release()).toBe(true);
+    const untrusting = await stage.client({ address, retryMs: 2_000, caFile: otherCaFile, ...client });
+    await expect(untrusting.acquire(stage.name)).rejects.toThrow(/^UNAVAILABLE.*certifica/s);
   },
 };

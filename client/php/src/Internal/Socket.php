@@ -90,12 +90,13 @@ final class Socket
 
     private function startTls(Endpoint $endpoint): void
     {
+        $cas = $endpoint->tls->caFile === null ? null : new TrustedCas($endpoint->tls->caFile);
         $options = [
             'peer_name' => trim($endpoint->host, '[]'),
             'alpn_protocols' => 'http/1.1',
-            'cafile' => $endpoint->tls->caFile,
+            'cafile' => $cas?->path,
             // A private CA replaces the system's roots, also those that php.ini names.
-            'capath' => $endpoint->tls->caFile,
+            'capath' => $cas?->path,
             'local_cert' => $endpoint->tls->certFile,
             'local_pk' => $endpoint->tls->keyFile,
         ];
