@@ -22,6 +22,6 @@ export function isUnexpanded(value: string): boolean {
 
 /** The value without its quotes, its comment and the white space around it. */
 export function bare(value: string): string {
-  const quoted = /^\s*(["'])(.*?)\1\s*(#.*)?$/s.exec(value);
-  return (quoted?.[2] ?? value.replace(/(^|\s)#.*/s, "")).trim();
+  const quoted = /^\s*(["'])(.*?)\1\s*(#.*\s*)?$/.exec(value);
+  return (quoted?.[2] ?? value.replace(/(^|\s)#.*/, "")).trim();
 }

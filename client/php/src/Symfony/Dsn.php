@@ -46,6 +46,12 @@ final class Dsn
         if (preg_match(self::FORM, trim($dsn), $parts, PREG_UNMATCHED_AS_NULL) !== 1) {
             throw LockException::invalid('the DSN must have the form fenceline://TOKEN@HOST:PORT?OPTION=VALUE');
         }
+        // Docker's env files keep these. In a prefix, they would give this process other locks than its peers.
+        if (preg_match('/["\']|\s#|\$[{(]/', $parts['query'] ?? '') === 1) {
+            throw LockException::invalid(
+                "the DSN's options have quotes, a comment or an unexpanded variable: remove or percent-encode them",
+            );
+        }
         parse_str($parts['query'] ?? '', $options);
         if (array_diff(array_keys($options), self::OPTIONS) !== [] || array_filter($options, is_array(...)) !== []) {
             throw LockException::invalid("the DSN's options are " . implode(', ', self::OPTIONS));
