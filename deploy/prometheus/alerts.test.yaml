@@ -511,6 +511,50 @@ tests:
               runbook_url: /user/runbook.md#fencelinerecovered
       - { eval_time: 17m, alertname: FencelineRecovered, exp_alerts: [] }
 
+  - name: a certificate of one hour is renewed after 40 minutes, and then no more
+    interval: 1m
+    input_series:
+      - series: fenceline_certificate_start_timestamp_seconds{file="redis-cert", subject="CN=locks"}
+        values: 0x39 2400x70
+      - series: fenceline_certificate_expiry_timestamp_seconds{file="redis-cert", subject="CN=locks"}
+        values: 3600x39 6000x70
+    alert_rule_test:
+      - { eval_time: 39m, alertname: FencelineCertificateExpiring, exp_alerts: [] }
+      - { eval_time: 87m, alertname: FencelineCertificateExpiring, exp_alerts: [] }
+      - eval_time: 92m
+        alertname: FencelineCertificateExpiring
+        exp_alerts:
+          - exp_labels: { severity: warning, file: redis-cert, subject: CN=locks }
+            exp_annotations:
+              summary: The certificate CN=locks in --redis-cert expires in 8m 0s.
+              runbook_url: /user/runbook.md#fencelinecertificateexpiring
+      - { eval_time: 99m, alertname: FencelineCertificateExpired, exp_alerts: [] }
+      - { eval_time: 101m, alertname: FencelineCertificateExpiring, exp_alerts: [] }
+      - eval_time: 101m
+        alertname: FencelineCertificateExpired
+        exp_alerts:
+          - exp_labels: { severity: critical, file: redis-cert, subject: CN=locks }
+            exp_annotations:
+              summary: The certificate CN=locks in --redis-cert has expired.
+              runbook_url: /user/runbook.md#fencelinecertificateexpired
+
+  - name: a CA of ten years comes within two weeks of its end
+    interval: 1m
+    input_series:
+      - series: fenceline_certificate_start_timestamp_seconds{file="tls-client-ca", subject="CN=root"}
+        values: -315360000x20
+      - series: fenceline_certificate_expiry_timestamp_seconds{file="tls-client-ca", subject="CN=root"}
+        values: 1210200x20
+    alert_rule_test:
+      - { eval_time: 9m, alertname: FencelineCertificateExpiring, exp_alerts: [] }
+      - eval_time: 15m
+        alertname: FencelineCertificateExpiring
+        exp_alerts:
+          - exp_labels: { severity: warning, file: tls-client-ca, subject: CN=root }
+            exp_annotations:
+              summary: The certificate CN=root in --tls-client-ca expires in 13d 23h 55m 0s.
+              runbook_url: /user/runbook.md#fencelinecertificateexpiring
+
   - name: one window passes, and later they don't stop
     interval: 1m
     input_series:

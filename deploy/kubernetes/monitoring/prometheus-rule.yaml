@@ -52,6 +52,27 @@ spec:
           annotations:
             summary: Calls are being refused with {{ $labels.code }}.
             runbook_url: "{{ $externalURL }}/user/runbook.md#fencelinerefusals"
+        - alert: FencelineCertificateExpiring
+          expr: |-
+            min by (namespace, file, subject) (
+              fenceline_certificate_expiry_timestamp_seconds - time() > 0 < clamp_max(
+                (fenceline_certificate_expiry_timestamp_seconds - fenceline_certificate_start_timestamp_seconds) / 5,
+                14 * 86400
+              )
+            )
+          for: 2m
+          labels:
+            severity: warning
+          annotations:
+            summary: The certificate {{ $labels.subject }} in --{{ $labels.file }} expires in {{ $value | humanizeDuration }}.
+            runbook_url: "{{ $externalURL }}/user/runbook.md#fencelinecertificateexpiring"
+        - alert: FencelineCertificateExpired
+          expr: min by (namespace, file, subject) (fenceline_certificate_expiry_timestamp_seconds) <= time()
+          labels:
+            severity: critical
+          annotations:
+            summary: The certificate {{ $labels.subject }} in --{{ $labels.file }} has expired.
+            runbook_url: "{{ $externalURL }}/user/runbook.md#fencelinecertificateexpired"
     - name: fenceline-locks
       rules:
         - alert: FencelineLockStuck

@@ -1,8 +1,10 @@
 // Every query of the committed dashboard, on a Prometheus that scraped two gateways under a known load.
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { credentials } from "@grpc/grpc-js";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { parse } from "yaml";
+import { makeCertificates } from "../../../testbed/certificates.js";
 import { Gateway } from "../../../testbed/gateway.js";
 import { until } from "../../../testbed/processes.js";
 import { RedisServer } from "../../../testbed/redis.js";
@@ -66,9 +68,15 @@ beforeAll(async () => {
   const redis = await RedisServer.start(["--repl-diskless-sync-delay", "0"]);
   const replica = await RedisServer.start(["--replicaof", "127.0.0.1", `${redis.port}`]);
   await replica.process.printed(/sync: Finished with success/);
-  gateways = await times(2, () => Gateway.start(redis.url, { args: ["--min-replicas", "1"] }));
+  const { caFile, server } = makeCertificates();
+  const args = ["--min-replicas", "1", "--tls-cert", server.certFile, "--tls-key", server.keyFile];
+  gateways = await times(2, () => Gateway.start(redis.url, { args }));
   prometheus = await Prometheus.start(gateways.map(({ metricsAddress }) => metricsAddress));
-  clients = gateways.map(({ address }) => connect(address, "session"));
+  const channelCredentials = credentials.createSsl(readFileSync(caFile));
+  const channelOptions = { "grpc.ssl_target_name_override": "localhost" };
+  clients = gateways.map(({ address }) =>
+    connect(address, "session", { channelCredentials, channelOptions }),
+  );
   // A rate needs a sample from before the load. The group "job" gets none, as a first expiry has none.
   for (const calls of clients)
     for (const group of ["stock", "order", "report"]) await cycle(calls, `${group}:`);
