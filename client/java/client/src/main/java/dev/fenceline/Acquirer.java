@@ -1,25 +1,44 @@
 package dev.fenceline;
 
 import dev.fenceline.FencelineException.Code;
-import java.nio.charset.StandardCharsets;
-import java.util.ArrayList;
-import java.util.Arrays;
+import dev.fenceline.Hold.Kind;
 import java.util.Collection;
-import java.util.Comparator;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 
-/** The ways to take a lock. A lease that a thread waited for joins that thread's transaction. */
+/** The ways to take a lock. All that block end in {@link #take}, which applies the safeguards. */
 final class Acquirer {
-  private static final Comparator<String> UTF8_ORDER =
-      Comparator.comparing(name -> name.getBytes(StandardCharsets.UTF_8), Arrays::compareUnsigned);
+  /** How a thread blocks: {@link Futures#await} or {@link Futures#join}. */
+  interface Blocking<E extends Exception> {
+    Lease until(CompletableFuture<Lease> acquisition) throws E;
+  }
+
+  /**
+   * What a thread asks for.
+   *
+   * @param names distinct, and in the order of {@link Names#sorted}
+   * @param options complete
+   * @param isTry whether a busy lock is an answer, and no failure
+   * @param strict see {@link Reentry#share}
+   */
+  record Request(
+      Kind kind,
+      List<String> names,
+      LockOptions options,
+      long waitNanos,
+      boolean isTry,
+      boolean strict) {}
 
   private final ClientContext context;
   private final boolean joinsTransactions;
+  private final Safeguard[] safeguardsOff;
 
-  Acquirer(ClientContext context, boolean joinsTransactions) {
+  Acquirer(ClientContext context, boolean joinsTransactions, Collection<Safeguard> safeguardsOff) {
     this.context = context;
     this.joinsTransactions = joinsTransactions;
+    this.safeguardsOff = safeguardsOff.toArray(Safeguard[]::new);
   }
 
   /**
@@ -31,87 +50,151 @@ final class Acquirer {
   }
 
   Lease acquire(String name, LockOptions options, long waitNanos) throws InterruptedException {
-    Futures.checkInterrupt();
-    return joined(Futures.await(start(name, options, waitNanos)));
+    return acquireAll(List.of(name), options, waitNanos).get(name);
   }
 
   Lease acquireUninterruptibly(String name, LockOptions options, long waitNanos) {
-    return joined(Futures.join(start(name, options, waitNanos)));
+    return only(take(leases(List.of(name), options, waitNanos, false), Futures::join));
   }
 
   /** Returns null if the lock was busy. */
   Lease tryAcquire(String name, LockOptions options, long waitNanos) throws InterruptedException {
-    try {
-      return acquire(name, options, waitNanos);
-    } catch (FencelineException e) {
-      return nullIfBusy(e);
-    }
+    return only(takeInterruptibly(leases(List.of(name), options, waitNanos, true)));
   }
 
   /** Returns null if the lock was busy. It ignores interrupts. */
   Lease tryOnce(String name, LockOptions options) {
-    try {
-      return acquireUninterruptibly(name, options, 0);
-    } catch (FencelineException e) {
-      return nullIfBusy(e);
-    }
+    return only(take(leases(List.of(name), options, 0, true), Futures::join));
   }
 
   LeaseGroup acquireAll(Collection<String> names, LockOptions options, long waitNanos)
       throws InterruptedException {
-    List<String> sorted = names.stream().map(Limits::name).distinct().sorted(UTF8_ORDER).toList();
-    if (sorted.isEmpty()) {
-      throw new IllegalArgumentException("acquireAll needs at least one name");
-    }
+    List<Hold> holds = takeInterruptibly(leases(names, options, waitNanos, false));
+    return new LeaseGroup(holds.stream().map(hold -> hold.lease).toList());
+  }
+
+  /** The client's setting to ignore transactions is for the caller to apply. */
+  CriticalSection enter(Collection<String> names, LockOptions options, long waitNanos)
+      throws InterruptedException {
+    return new CriticalSection(
+        takeInterruptibly(
+            new Request(
+                Kind.CALL, Names.sorted(names), withDefaults(options), waitNanos, false, false)));
+  }
+
+  List<Hold> takeInterruptibly(Request request) throws InterruptedException {
     Futures.checkInterrupt();
-    long waitUntil = Clock.now() + waitNanos;
-    List<Lease> leases = new ArrayList<>();
+    return take(request, Futures::await);
+  }
+
+  /** Takes all the names or none, and adds them to the thread's table. Empty if a try fails. */
+  <E extends Exception> List<Hold> take(Request request, Blocking<E> blocking) throws E {
+    Holds table = Holds.ofThread();
+    long waitUntil = Clock.after(Clock.now(), request.waitNanos);
+    Map<String, Lease> leases = new HashMap<>();
+    List<Hold> holds = List.of();
     try {
-      for (String name : sorted) {
-        leases.add(Futures.await(start(name, options, Math.max(0, waitUntil - Clock.now()))));
+      // Before any wait, so that a thread that would wait for itself fails at once.
+      for (String name : request.names) {
+        leases.computeIfAbsent(name, any -> shareOwn(name, request));
       }
-      for (Lease lease : leases) {
-        if (!lease.isValid()) {
-          throw lease.renewer().whyLost();
+      boolean isFirstEntry = leases.size() < request.names.size();
+      for (String name : request.names) {
+        if (!leases.containsKey(name)) {
+          long wait = waitUntil == Clock.NEVER ? waitUntil : Math.max(0, waitUntil - Clock.now());
+          leases.put(name, blocking.until(start(name, request, wait)));
         }
       }
+      if (leases.size() > 1) {
+        leases.values().forEach(Lease::checkValid);
+      }
+      Job job = request.kind == Kind.CALL ? null : Job.current();
+      holds =
+          request.names.stream()
+              .map(
+                  name ->
+                      new Hold(request.kind, leases.get(name), request.names, request.isTry, job))
+              .toList();
+      holds.forEach(table::add);
+      if (isFirstEntry && Libraries.HIBERNATE && request.options.has(Safeguard.FRESH_ENTITIES)) {
+        refreshEntities(table, holds);
+      }
     } catch (Throwable e) {
-      leases.stream().map(Lease::abandon).toList().forEach(Futures::join);
+      holds.forEach(table::remove);
+      leases.values().stream().map(Lease::abandon).toList().forEach(Futures::join);
+      if (request.isTry
+          && e instanceof FencelineException failure
+          && failure.code() == Code.BUSY
+          && !failure.isDeadlock()) {
+        return List.of();
+      }
       throw e;
     }
-    leases.forEach(Lease::joinTransaction);
-    return new LeaseGroup(leases);
+    leases.values().forEach(Lease::joinTransaction);
+    return holds;
   }
 
-  private CompletableFuture<Lease> start(String name, LockOptions options, long waitNanos) {
-    if (waitNanos > 0) {
-      context.boundLeases.refuseWaitForSelf(name, options.request().getMode());
-    }
-    long wait =
-        waitNanos == Clock.NEVER && Transactions.keepsReleased(context)
-            ? Reacquisition.MAX_WAIT
-            : waitNanos;
-    List<Grant> kept = Transactions.keptFor(context, name);
-    if (kept.isEmpty()) {
-      return startAsync(name, options, wait);
-    }
-    return Reacquisition.orElse(
-        kept, complete(options), wait, () -> startAsync(name, options, wait));
-  }
-
+  /** For a lease that no call encloses. If it is long-lived, no transaction relies on it. */
   LockOptions complete(LockOptions options) {
-    return options.withDefaults(context.ttlMs, context.owner, joinsTransactions);
+    LockOptions complete = withDefaults(withClientsTransactions(options));
+    return options.request().getLongLived() ? complete.without(Safeguard.COMMIT_GUARD) : complete;
   }
 
-  private static Lease joined(Lease lease) {
-    lease.joinTransaction();
-    return lease;
+  LockOptions withClientsTransactions(LockOptions options) {
+    return joinsTransactions ? options : options.ignoreTransactions();
   }
 
-  private static Lease nullIfBusy(FencelineException error) {
-    if (error.code() != Code.BUSY) {
-      throw error;
+  private LockOptions withDefaults(LockOptions options) {
+    return options.withDefaults(context.ttlMs, context.owner).without(safeguardsOff);
+  }
+
+  private Request leases(Collection<String> names, LockOptions options, long wait, boolean isTry) {
+    return new Request(Kind.LEASE, Names.sorted(names), complete(options), wait, isTry, false);
+  }
+
+  /** Returns null if the name needs a lease of its own. */
+  private Lease shareOwn(String name, Request request) {
+    Reentry reentry = new Reentry(context, name, request.options);
+    if (request.kind != Kind.LEASE && request.options.has(Safeguard.REENTRY)) {
+      return reentry.share(request.strict);
+    }
+    if (request.waitNanos > 0) {
+      reentry.refuseWait();
     }
     return null;
+  }
+
+  private CompletableFuture<Lease> start(String name, Request request, long wait) {
+    List<Grant> kept =
+        Holds.ofThread().find(context, name, hold -> hold.kind == Kind.KEPT).stream()
+            .map(hold -> hold.lease.grant)
+            .filter(grant -> !grant.isReleased())
+            .distinct()
+            .toList();
+    CompletableFuture<Lease> acquisition =
+        Reacquisition.orElse(
+            kept,
+            request.options,
+            wait,
+            () -> new Acquisition(context, name, request.options, wait).start());
+    return wait > 0 && request.options.has(Safeguard.DEADLOCK_CHECK)
+        ? DeadlockCheck.over(acquisition, context, name, request)
+        : acquisition;
+  }
+
+  private static void refreshEntities(Holds table, List<Hold> taken) {
+    List<ChangedEntity> changed =
+        FreshEntities.refresh(
+            () ->
+                table.all().stream()
+                    .anyMatch(
+                        hold -> !taken.contains(hold) && hold.isValid() && hold.coversWork()));
+    if (!changed.isEmpty()) {
+      taken.get(0).lease.entityCheck = () -> ChangedEntity.check(changed, taken.get(0).names);
+    }
+  }
+
+  private static Lease only(List<Hold> holds) {
+    return holds.isEmpty() ? null : holds.get(0).lease;
   }
 }

@@ -25,6 +25,7 @@ public final class ClientBuilder {
   private boolean allowPlaintextToken;
   private SslContextBuilder tls;
   private boolean joinsTransactions = true;
+  private final List<Safeguard> safeguardsOff = new ArrayList<>();
   private Supplier<String> owner;
   private NamePrefix prefix = NamePrefix.NONE;
   private int ttlMs = 30_000;
@@ -123,6 +124,12 @@ public final class ClientBuilder {
     return this;
   }
 
+  /** Turns these safeguards off for all of the client's locks. */
+  public ClientBuilder without(Safeguard... safeguards) {
+    safeguardsOff.addAll(List.of(safeguards));
+    return this;
+  }
+
   /** Adds a listener, which hears of each grant, refusal, release and loss. */
   public ClientBuilder listener(LockListener listener) {
     listeners.add(Objects.requireNonNull(listener, "listener"));
@@ -146,6 +153,10 @@ public final class ClientBuilder {
 
   boolean joinsTransactions() {
     return joinsTransactions;
+  }
+
+  List<Safeguard> safeguardsOff() {
+    return safeguardsOff;
   }
 
   Connector connector() {

@@ -24,7 +24,6 @@ final class ClientContext {
   final Listeners listeners;
   final UnsentReleases unsentReleases = new UnsentReleases(this);
   final LeaseTokens leaseTokens = new LeaseTokens();
-  final BoundLeases boundLeases = new BoundLeases();
 
   private final Dial dial;
   private volatile boolean closed;

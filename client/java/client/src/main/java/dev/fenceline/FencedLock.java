@@ -1,13 +1,17 @@
 package dev.fenceline;
 
-import dev.fenceline.Holds.Hold;
+import dev.fenceline.Acquirer.Request;
+import dev.fenceline.Hold.Kind;
 import dev.fenceline.v1.Holder;
 import dev.fenceline.v1.Mode;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.Condition;
 import java.util.concurrent.locks.Lock;
+import java.util.stream.Collectors;
 
 /**
  * A fair distributed lock, re-entrant by thread, with the methods of Redisson's {@code RLock}.
@@ -16,31 +20,22 @@ import java.util.concurrent.locks.Lock;
  * its thread dies. With a lease time it ends by itself. Once the lease is lost, the thread no
  * longer holds the lock, and its next {@code lock()} takes a new lease.
  *
- * <p>The object holds no state: all objects that one client returns for a name are the same lock.
+ * <p>The object holds no state: all objects that one client returns for a name are the same lock. A
+ * lock over several names is lost when any of them is.
  */
 public final class FencedLock implements Lock {
-  private static final LockOptions READ = LockOptions.shared();
-  private static final LockOptions WRITE = LockOptions.exclusive();
-
   private final LockClient client;
-  private final Holds holds;
-  private final String name;
-  private final boolean shared;
-  private final boolean strict;
+  private final List<String> names;
   private final LockOptions options;
+  private final Mode mode;
+  private final boolean strict;
 
-  FencedLock(LockClient client, Holds holds, String name, boolean shared) {
-    this(client, holds, name, shared ? READ : WRITE, false);
-  }
-
-  private FencedLock(
-      LockClient client, Holds holds, String name, LockOptions options, boolean strict) {
-    this.strict = strict;
+  FencedLock(LockClient client, List<String> names, LockOptions options, boolean strict) {
     this.client = client;
-    this.holds = holds;
-    this.name = name;
+    this.names = names;
     this.options = options;
-    shared = options.request().getMode() == Mode.MODE_SHARED;
+    this.strict = strict;
+    mode = options.request().getMode();
   }
 
   /**
@@ -48,16 +43,22 @@ public final class FencedLock implements Lock {
    * LEASE_LOST}, once, and takes no new lease. Use it if nested code must notice the gap.
    */
   public FencedLock withStrictReentry() {
-    return new FencedLock(client, holds, name, options, true);
+    return new FencedLock(client, names, options, true);
   }
 
   /** The same lock, except that its leases are {@link LockOptions#longLived}. */
   public FencedLock longLived() {
-    return new FencedLock(client, holds, name, options.longLived(), strict);
+    return new FencedLock(client, names, options.longLived(), strict);
   }
 
+  /** The same lock, without these safeguards. */
+  public FencedLock without(Safeguard... safeguards) {
+    return new FencedLock(client, names, options.without(safeguards), strict);
+  }
+
+  /** Several names are separated by commas. */
   public String getName() {
-    return name;
+    return String.join(",", names);
   }
 
   @Override
@@ -66,11 +67,9 @@ public final class FencedLock implements Lock {
   }
 
   public void lock(long leaseTime, TimeUnit unit) {
-    Duration ttl = fixed(leaseTime, unit);
+    Request request = request(leaseTime, unit, Clock.NEVER, false);
     refuseUpgrade();
-    if (!reenter(ttl)) {
-      enter(client.acquirer.acquireUninterruptibly(name, options(ttl), Clock.NEVER));
-    }
+    entered(client.acquirer.take(request, Futures::join));
   }
 
   @Override
@@ -79,18 +78,17 @@ public final class FencedLock implements Lock {
   }
 
   public void lockInterruptibly(long leaseTime, TimeUnit unit) throws InterruptedException {
-    Duration ttl = fixed(leaseTime, unit);
+    Request request = request(leaseTime, unit, Clock.NEVER, false);
     Futures.checkInterrupt();
     refuseUpgrade();
-    if (!reenter(ttl)) {
-      enter(client.acquirer.acquire(name, options(ttl), Clock.NEVER));
-    }
+    entered(client.acquirer.takeInterruptibly(request));
   }
 
   /** Tries once. Unlike {@code ReentrantLock}'s, it never jumps the queue. */
   @Override
   public boolean tryLock() {
-    return !isUpgrade() && (reenter(null) || enter(client.acquirer.tryOnce(name, options(null))));
+    Request request = request(0, TimeUnit.SECONDS, 0, true);
+    return !isUpgrade() && entered(client.acquirer.take(request, Futures::join));
   }
 
   @Override
@@ -99,11 +97,9 @@ public final class FencedLock implements Lock {
   }
 
   public boolean tryLock(long waitTime, long leaseTime, TimeUnit unit) throws InterruptedException {
-    Duration ttl = fixed(leaseTime, unit);
-    long wait = Math.max(0, unit.toNanos(waitTime));
+    Request request = request(leaseTime, unit, Math.max(0, unit.toNanos(waitTime)), true);
     Futures.checkInterrupt();
-    return !isUpgrade()
-        && (reenter(ttl) || enter(client.acquirer.tryAcquire(name, options(ttl), wait)));
+    return !isUpgrade() && entered(client.acquirer.takeInterruptibly(request));
   }
 
   /**
@@ -113,11 +109,16 @@ public final class FencedLock implements Lock {
    */
   @Override
   public void unlock() {
-    Hold hold = ownHold();
-    if (!holds.exit(hold, shared)) {
-      FencelineException loss = hold.lease.renewer().whyLost();
+    List<Hold> holds = lastEntry();
+    List<Lease> leases = holds.stream().map(hold -> hold.lease).toList();
+    int lost = exit(holds).indexOf(false);
+    if (lost >= 0) {
+      FencelineException loss = leases.get(lost).renewer().whyLost();
       throw (IllegalMonitorStateException)
           new IllegalMonitorStateException(loss.getMessage()).initCause(loss);
+    }
+    if (holds.size() < names.size()) {
+      throw notHeld();
     }
   }
 
@@ -126,20 +127,41 @@ public final class FencedLock implements Lock {
     return getHoldCount() > 0;
   }
 
+  /** It counts the entries of {@code withLock} and {@code @Locked} too. */
   public int getHoldCount() {
-    Hold hold = holds.find(name);
-    return hold != null && hold.lease.isValid() ? hold.count(shared) : 0;
+    noticeLoss();
+    return names.stream()
+        .mapToInt(
+            name -> entries(name).stream().filter(Hold::isValid).mapToInt(hold -> hold.count).sum())
+        .min()
+        .orElseThrow();
   }
 
   /** This thread's lease, for its fencing token and callback on loss. Unlock it, don't close it. */
   public Lease lease() {
-    return ownHold().lease;
+    if (names.size() > 1) {
+      throw new IllegalStateException(this + " has several leases: use lease(name)");
+    }
+    return lease(names.get(0));
   }
 
-  /** Whether anyone, anywhere, holds it in this mode. */
+  /** This thread's lease on one of the names. */
+  public Lease lease(String name) {
+    if (!names.contains(name)) {
+      throw new IllegalArgumentException(Text.quoted(name) + " is not among the names of " + this);
+    }
+    List<Hold> entries = entries(name);
+    if (entries.isEmpty()) {
+      throw notHeld();
+    }
+    List<Hold> locks = locks(name);
+    return (locks.isEmpty() ? entries : locks).get(0).lease;
+  }
+
+  /** Whether anyone, anywhere, holds it in this mode. Of several names, any one counts. */
   public boolean isLocked() {
     try {
-      return !holdersInThisMode().isEmpty();
+      return names.stream().anyMatch(name -> !holdersInThisMode(name).isEmpty());
     } catch (FencelineException e) {
       // An outage must not keep a holder from the unlock() that this call guards.
       if (isHeldByCurrentThread()) {
@@ -153,7 +175,8 @@ public final class FencedLock implements Lock {
    * The milliseconds until the last lease on this name ends unless renewed, or -2 if it is free.
    */
   public long remainTimeToLive() {
-    return client.inspect(name).getHoldersList().stream()
+    return names.stream()
+        .flatMap(name -> client.inspect(name).getHoldersList().stream())
         .mapToLong(holder -> Math.max(holder.getRemainingMs(), holder.getLongRemainingMs()))
         .max()
         .orElse(-2);
@@ -166,7 +189,10 @@ public final class FencedLock implements Lock {
    * @return whether there was a holder
    */
   public boolean forceUnlock() {
-    return ForcedUnlock.run(client, name, holdersInThisMode());
+    return names.stream()
+        .map(name -> ForcedUnlock.run(client, name, holdersInThisMode(name)))
+        .toList()
+        .contains(true);
   }
 
   @Override
@@ -176,42 +202,104 @@ public final class FencedLock implements Lock {
 
   @Override
   public String toString() {
-    return (shared ? "ReadLock[" : "Lock[") + Text.quoted(name) + "]";
+    return names.stream()
+        .map(Text::quoted)
+        .collect(Collectors.joining(", ", mode == Mode.MODE_SHARED ? "ReadLock[" : "Lock[", "]"));
   }
 
-  /** Null for a lease that is renewed. */
-  private static Duration fixed(long leaseTime, TimeUnit unit) {
-    return leaseTime <= 0
-        ? null
-        : Duration.ofMillis(Limits.ttlMs(Duration.ofNanos(unit.toNanos(leaseTime))));
-  }
-
-  private LockOptions options(Duration ttl) {
-    return ttl == null ? options : options.ttl(ttl).autoRenew(false);
-  }
-
-  private boolean enter(Lease lease) {
-    if (lease != null) {
-      holds.enter(lease, shared);
+  private Request request(long leaseTime, TimeUnit unit, long waitNanos, boolean isTry) {
+    LockOptions wanted =
+        leaseTime <= 0
+            ? options
+            : options.ttl(Duration.ofNanos(unit.toNanos(leaseTime))).autoRenew(false);
+    if (names.size() > 1) {
+      noticeLoss();
     }
-    return lease != null;
+    return new Request(
+        Kind.LOCK, names, client.acquirer.complete(wanted), waitNanos, isTry, strict);
   }
 
-  private boolean reenter(Duration ttl) {
-    Hold hold = holds.find(name);
-    if (hold == null) {
-      return false;
+  private boolean entered(List<Hold> holds) {
+    for (Hold hold : holds) {
+      hold.lease.renewer().holder = Thread.currentThread();
+      List<Hold> locks = locks(hold.lease.name());
+      Hold previous = locks.size() < 2 ? null : locks.get(locks.size() - 2);
+      if (previous != null && previous.isRepeatedBy(hold) && hold.lease.entityCheck == null) {
+        previous.repeatAs(hold);
+        Holds.ofThread().remove(hold);
+        hold.lease.abandon();
+      }
     }
-    boolean entered = holds.reenter(hold, shared, ttl);
-    if (!entered && strict) {
-      throw hold.lease.renewer().whyLost();
+    return !holds.isEmpty();
+  }
+
+  /** Says for each whether its lease had been held until now. */
+  private List<Boolean> exit(List<Hold> holds) {
+    return holds.stream().map(this::exit).toList().stream().map(Futures::join).toList();
+  }
+
+  private CompletableFuture<Boolean> exit(Hold hold) {
+    Lease lease = hold.lease;
+    if (--hold.count > 0) {
+      lease.joinTransaction();
+      return CompletableFuture.completedFuture(lease.renewer().term.isHeld());
     }
-    return entered;
+    List<Hold> locks = locks(lease.name());
+    Holds.ofThread().remove(hold);
+    if (locks.size() == 1) {
+      lease.renewer().holder = null;
+    } else if (locks.get(0) == hold && locks.get(1).lease.grant == lease.grant) {
+      // lease() has handed out the first entry's, which must last through a downgrade.
+      Lease spare = locks.get(1).lease;
+      locks.get(1).lease = lease;
+      lease.standInFor(spare);
+      return spare.endQuietly();
+    }
+    return lease.endQuietly();
+  }
+
+  /**
+   * A thread that finds the lock lost skips its unlock(), as Redisson's idiom goes. So the loss
+   * must not roll back its later work, and the other names of the lock must be freed now.
+   */
+  private void noticeLoss() {
+    List<Hold> own =
+        names.stream()
+            .flatMap(name -> locks(name).stream())
+            .filter(hold -> hold.mode == mode && hold.names.equals(names))
+            .toList();
+    if (own.stream().allMatch(hold -> hold.lease.renewer().term.isHeld())) {
+      return;
+    }
+    for (Hold hold : own) {
+      hold.isLeftOver = true;
+      while (hold.count > 0 && hold.isValid()) {
+        exit(List.of(hold));
+      }
+    }
+  }
+
+  /** The holds that unlock() ends. A name that another lock object locked will do too. */
+  private List<Hold> lastEntry() {
+    List<Hold> last = new ArrayList<>();
+    for (String name : names) {
+      locks(name).stream()
+          .filter(hold -> hold.mode == mode)
+          .reduce((a, b) -> a.names.equals(names) && !b.names.equals(names) ? a : b)
+          .ifPresent(last::add);
+    }
+    if (last.size() < names.size()) {
+      last.removeIf(hold -> !hold.names.equals(names));
+    }
+    return last;
   }
 
   private boolean isUpgrade() {
-    Hold hold = holds.find(name);
-    return !shared && hold != null && hold.count(false) == 0 && hold.lease.isValid();
+    return mode == Mode.MODE_EXCLUSIVE && names.stream().anyMatch(this::isOnlyReadLocked);
+  }
+
+  private boolean isOnlyReadLocked(String name) {
+    return entries(name).isEmpty() && locks(name).stream().anyMatch(Hold::isValid);
   }
 
   private void refuseUpgrade() {
@@ -221,20 +309,28 @@ public final class FencedLock implements Lock {
     }
   }
 
-  private Hold ownHold() {
-    Hold hold = holds.find(name);
-    if (hold == null || hold.count(shared) == 0) {
-      throw new IllegalMonitorStateException(this + " is not held by this thread");
-    }
-    return hold;
+  private IllegalMonitorStateException notHeld() {
+    return new IllegalMonitorStateException(this + " is not held by this thread, through lock()");
+  }
+
+  /** The thread's entries in this mode, however it made them. */
+  private List<Hold> entries(String name) {
+    return Holds.ofThread()
+        .find(client.context, name, hold -> hold.isEntered() && hold.mode == mode);
+  }
+
+  /** The thread's entries in either mode that an unlock() ends. */
+  private List<Hold> locks(String name) {
+    return Holds.ofThread().find(client.context, name, hold -> hold.kind == Kind.LOCK);
   }
 
   /**
    * A writer that also holds the read lock has only an exclusive lease. Other threads can't see
    * that it reads.
    */
-  private List<Holder> holdersInThisMode() {
-    long own = isHeldByCurrentThread() ? lease().fencingToken() : 0;
+  private List<Holder> holdersInThisMode(String name) {
+    long own = isHeldByCurrentThread() ? lease(name).fencingToken() : 0;
+    boolean shared = mode == Mode.MODE_SHARED;
     return client.inspect(name).getHoldersList().stream()
         .filter(
             holder ->

@@ -6,7 +6,9 @@ public final class FencelineException extends RuntimeException {
 
   /** Why the call failed. */
   public enum Code {
-    /** The lock was still taken when the wait ended, or too many were waiting. */
+    /**
+     * The lock was still taken when the wait ended, too many were waiting, or a deadlock was ended.
+     */
     BUSY,
     /** The lease ran out or was revoked: somebody else may hold the lock. */
     LEASE_LOST,
@@ -31,23 +33,42 @@ public final class FencelineException extends RuntimeException {
   }
 
   private final Code code;
+  private final boolean deadlock;
 
   FencelineException(Code code, String message) {
     this(code, message, null);
   }
 
   FencelineException(Code code, String message, Throwable cause) {
+    this(code, message, cause, false);
+  }
+
+  private FencelineException(Code code, String message, Throwable cause, boolean deadlock) {
     super(message, cause);
     this.code = code;
+    this.deadlock = deadlock;
   }
 
   public Code code() {
     return code;
   }
 
+  /**
+   * Whether the wait was ended early because it looked like a deadlock. The code is then {@code
+   * BUSY}. Let the transaction roll back, and then try it again.
+   */
+  public boolean isDeadlock() {
+    return deadlock;
+  }
+
   /** The same failure, with the stack of the thread that made the call. */
   FencelineException here() {
-    return new FencelineException(code, getMessage(), getCause());
+    return new FencelineException(code, getMessage(), getCause(), deadlock);
+  }
+
+  static FencelineException deadlock(String name, String cycle) {
+    String message = "the wait for " + Text.quoted(name) + " was ended as a deadlock: " + cycle;
+    return new FencelineException(Code.BUSY, message, null, true);
   }
 
   static FencelineException closed() {

@@ -32,6 +32,19 @@ final class Futures {
     }
   }
 
+  /** Gives {@code result} the outcome. If that ends first, the acquisition keeps no lease. */
+  static void passOn(CompletableFuture<Lease> acquisition, CompletableFuture<Lease> result) {
+    acquisition.whenComplete(
+        (lease, error) -> {
+          if (error != null) {
+            result.completeExceptionally(error);
+          } else if (!result.complete(lease)) {
+            lease.abandon();
+          }
+        });
+    result.whenComplete((lease, error) -> acquisition.cancel(false));
+  }
+
   /** Waits until the future is complete or the time has come, through any interrupt. */
   static void awaitUntil(CompletableFuture<?> future, long instant) {
     future

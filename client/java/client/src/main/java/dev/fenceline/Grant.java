@@ -9,14 +9,18 @@ import dev.fenceline.v1.ReleaseRequest;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 
 /**
  * A lease as the gateway knows it. It is released when no open {@link Lease} and no transaction
- * needs it any more. Outside a transaction it has just one {@code Lease}.
+ * needs it any more. Each nested entry of a thread has a {@code Lease} of its own.
  */
 final class Grant {
   /** How long a release is tried for a lease that is about to end by itself. */
   private static final long MIN_RELEASE_TIME = Clock.SECOND;
+
+  /** How long a holder has to stop when its lease is cut short, as before any lease's end. */
+  private static final long NOTICE_SECONDS = 1;
 
   final ClientContext context;
   final LeaseRenewer renewer;
@@ -110,6 +114,27 @@ final class Grant {
     return releaseTried;
   }
 
+  synchronized int openLeases() {
+    return open.size();
+  }
+
+  /** Throws unless it is still held, or was until its release. */
+  synchronized void checkNotLost() {
+    if (!(releaseTried ? renewer.term.release() : renewer.term.isHeld())) {
+      throw renewer.whyLost();
+    }
+  }
+
+  /** Tells its holders that it is lost, and a moment later frees the lock. */
+  void cutShort(String why) {
+    context.submitRenewal(
+        unheard -> {
+          renewer.stop(why);
+          CompletableFuture.delayedExecutor(NOTICE_SECONDS, TimeUnit.SECONDS, Threads.CALLBACKS)
+              .execute(this::releaseOnce);
+        });
+  }
+
   CompletableFuture<Void> renew(int ttlMs) {
     return context.submitRenewal(renewed -> renewer.renew(ttlMs, renewed));
   }
@@ -146,6 +171,12 @@ final class Grant {
     Futures.join(swap(Mode.MODE_EXCLUSIVE));
     synchronized (this) {
       mode = Mode.MODE_EXCLUSIVE;
+    }
+  }
+
+  private synchronized void releaseOnce() {
+    if (!releaseTried) {
+      release();
     }
   }
 

@@ -1,144 +1,124 @@
 package dev.fenceline;
 
-import java.time.Duration;
+import dev.fenceline.Hold.Kind;
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.WeakHashMap;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
 
-/** What each thread holds through one client's re-entrant locks. */
+/**
+ * The one table of what a thread holds, through any client and in any way. Re-entry, the commit
+ * guard and the search for deadlocks all read it. Other threads use it too: a future or a JTA
+ * transaction may end on one.
+ */
 final class Holds {
-  /** A thread may let fixed leases expire with no unlock. This many are kept before a clean-up. */
-  private static final int LOST_HOLDS_KEPT = 1_024;
+  /** A thread may let fixed leases expire with no unlock. This many are kept for a late one. */
+  private static final int LOST_LOCKS_KEPT = 1_024;
 
-  /** All of one thread's entries into one name, which share a lease. */
-  static final class Hold {
-    final Lease lease;
-    private final Entries reads = new Entries();
-    private final Entries writes = new Entries();
+  private static final int FIRST_SWEEP = 16;
+  private static final ThreadLocal<Holds> OF_THREAD = ThreadLocal.withInitial(Holds::new);
+  private static final Map<Holds, Boolean> TABLES =
+      Collections.synchronizedMap(new WeakHashMap<>());
 
-    private Hold(Lease lease) {
-      this.lease = lease;
-    }
+  final Thread thread = Thread.currentThread();
 
-    private Entries entries(boolean shared) {
-      return shared ? reads : writes;
-    }
+  /** Each list is in the order of entry. */
+  private final Map<String, List<Hold>> byName = new HashMap<>();
 
-    int count(boolean shared) {
-      return entries(shared).count;
-    }
+  private int size;
+  private int sweepAt = FIRST_SWEEP;
+
+  private Holds() {
+    TABLES.put(this, true);
   }
 
-  /** The nested entries of one mode. */
-  private static final class Entries {
-    int count;
+  static Holds ofThread() {
+    return OF_THREAD.get();
+  }
 
-    /** The depth of the outermost entry that asked for renewals, or zero. */
-    int renewedFrom;
+  static List<Holds> ofAllThreads() {
+    return List.of(TABLES.keySet().toArray(Holds[]::new));
+  }
 
-    void enter(boolean renewed) {
-      count = Math.addExact(count, 1);
-      if (renewed && renewedFrom == 0) {
-        renewedFrom = count;
+  synchronized List<Hold> all() {
+    return byName.values().stream().flatMap(List::stream).toList();
+  }
+
+  synchronized List<Hold> find(ClientContext client, String name, Predicate<Hold> filter) {
+    List<Hold> holds = byName.get(name);
+    return holds == null
+        ? List.of()
+        : holds.stream()
+            .filter(hold -> hold.lease.grant.context == client && filter.test(hold))
+            .toList();
+  }
+
+  synchronized void add(Hold hold) {
+    if (size >= sweepAt) {
+      sweep();
+    }
+    byName.computeIfAbsent(hold.lease.name(), name -> new ArrayList<>(2)).add(hold);
+    size++;
+  }
+
+  synchronized void remove(Hold hold) {
+    List<Hold> holds = byName.get(hold.lease.name());
+    if (holds != null && holds.remove(hold)) {
+      size--;
+      if (holds.isEmpty()) {
+        byName.remove(hold.lease.name());
       }
     }
+  }
 
-    void exit() {
-      if (count-- == renewedFrom) {
-        renewedFrom = 0;
-      }
+  /** The leases whose loss must roll back a transaction that this thread begins now. */
+  List<Lease> guardsOfNewTransaction() {
+    List<Hold> guards =
+        all().stream()
+            .filter(hold -> hold.kind != Kind.KEPT && !hold.isLeftOver && !hold.lease.hasEnded())
+            .filter(hold -> hold.lease.options.has(Safeguard.COMMIT_GUARD))
+            .toList();
+    Set<Job> sinceLastTransaction =
+        guards.stream()
+            .filter(hold -> !hold.hasGuarded)
+            .map(hold -> hold.job)
+            .collect(Collectors.toSet());
+    for (Hold hold : guards) {
+      hold.isLeftOver = !hold.coversWork() || isFromEarlierRun(hold, sinceLastTransaction);
+      hold.hasGuarded = true;
     }
-  }
-
-  private static final class OfThread {
-    final Map<String, Hold> byName = new HashMap<>();
-    int sweepAt = LOST_HOLDS_KEPT;
-  }
-
-  private final ClientContext context;
-  private final ThreadLocal<OfThread> ofThread = ThreadLocal.withInitial(OfThread::new);
-
-  Holds(ClientContext context) {
-    this.context = context;
-  }
-
-  /** The calling thread's hold, or null. */
-  Hold find(String name) {
-    return ofThread.get().byName.get(name);
-  }
-
-  void enter(Lease lease, boolean shared) {
-    OfThread mine = ofThread.get();
-    if (mine.byName.size() >= mine.sweepAt) {
-      mine.byName.values().removeIf(hold -> !hold.lease.isValid());
-      mine.sweepAt = 2 * mine.byName.size() + LOST_HOLDS_KEPT;
-    }
-    Hold hold = new Hold(lease);
-    hold.entries(shared).enter(lease.renewedToMs() > 0);
-    mine.byName.put(lease.name(), hold);
-    lease.renewer().holder = Thread.currentThread();
+    return guards.stream().filter(hold -> !hold.isLeftOver).map(hold -> hold.lease).toList();
   }
 
   /**
-   * Enters again. The lease lasts as long as any entry needs it. A null {@code leaseTime} asks for
-   * renewals.
-   *
-   * @return false if the lease was lost. The hold is then forgotten, so its outer entries fail to
-   *     unlock, and a pooled thread that never unlocked it starts afresh.
+   * Outside a request, two runs of one listener look like one job. There, a possible throttle
+   * guards only the transaction that follows it, and any other lease that is not kept renewed
+   * guards until the same code takes the next.
    */
-  boolean reenter(Hold hold, boolean shared, Duration leaseTime) {
-    Lease lease = hold.lease;
-    try {
-      if (leaseTime != null && lease.isValid() && leaseTime.compareTo(lease.remaining()) > 0) {
-        lease.renew(leaseTime);
-      }
-    } catch (FencelineException e) {
-      if (lease.isValid()) {
-        throw e;
-      }
-    }
-    if (!lease.isValid()) {
-      // After a close the lock is still held, and no new lease can follow. Only unlock() may free
-      // it.
-      if (lease.renewer().term.isHeld()) {
-        throw FencelineException.closed();
-      }
-      forget(hold);
-      Futures.join(lease.abandon());
+  private static boolean isFromEarlierRun(Hold hold, Set<Job> sinceLastTransaction) {
+    if (hold.job == null
+        || hold.job.request() != null
+        || hold.lease.renewedToMs() > 0 && hold.isValid()) {
       return false;
     }
-    lease.joinTransaction();
-    hold.entries(shared).enter(leaseTime == null);
-    updateRenewals(hold);
-    return true;
+    return hold.mayBeThrottle
+        ? hold.hasGuarded || !hold.isValid()
+        : hold.hasGuarded && sinceLastTransaction.contains(hold.job);
   }
 
-  /** Undoes one entry, and says whether the lease had been held until now. */
-  boolean exit(Hold hold, boolean shared) {
-    Lease lease = hold.lease;
-    lease.joinTransaction();
-    hold.entries(shared).exit();
-    if (hold.reads.count == 0 && hold.writes.count == 0) {
-      forget(hold);
-      return Futures.join(lease.abandon());
-    }
-    updateRenewals(hold);
-    if (!shared && hold.writes.count == 0) {
-      try {
-        lease.downgrade();
-      } catch (FencelineException e) {
-        // Either lease covers the reader.
-        lease.warn("it could not be downgraded", e);
+  private void sweep() {
+    boolean isFull = size > LOST_LOCKS_KEPT;
+    for (Hold hold : all()) {
+      if (hold.kind == Kind.LEASE && hold.lease.hasEnded()
+          || isFull && (hold.kind == Kind.LEASE || hold.kind == Kind.LOCK) && !hold.isValid()) {
+        remove(hold);
       }
     }
-    return lease.renewer().term.isHeld();
-  }
-
-  private void updateRenewals(Hold hold) {
-    boolean renewed = hold.reads.renewedFrom > 0 || hold.writes.renewedFrom > 0;
-    hold.lease.keepRenewed(renewed ? context.ttlMs : 0);
-  }
-
-  private void forget(Hold hold) {
-    ofThread.get().byName.remove(hold.lease.name());
+    sweepAt = 2 * size + FIRST_SWEEP;
   }
 }

@@ -2,8 +2,10 @@ package dev.fenceline;
 
 import dev.fenceline.v1.Mode;
 import java.time.Duration;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import java.util.function.Function;
 
@@ -14,9 +16,11 @@ import java.util.function.Function;
  * transaction completes.
  */
 public final class Lease implements AutoCloseable {
-  private final Grant grant;
+  private static final int DEFAULT_UNATTENDED_HOLD_MS = 3_600_000;
+
+  final Grant grant;
+  final LockOptions options;
   private final LeaseRenewer renewer;
-  private final LockOptions options;
   private volatile boolean shared;
   private volatile int renewedToMs;
 
@@ -32,12 +36,21 @@ public final class Lease implements AutoCloseable {
   /** Ends the term of a leader that releases this lease itself. */
   volatile Runnable onRelease;
 
+  /** Throws if the work under it has built on stale entities: see {@link ChangedEntity}. */
+  volatile Runnable entityCheck;
+
+  /** Completes with true if it is held for too long. Null without a limit. */
+  private volatile CompletableFuture<Boolean> overdue;
+
   Lease(Grant grant, LockOptions options) {
     this.grant = grant;
     this.options = options;
     renewer = grant.renewer;
     shared = options.request().getMode() == Mode.MODE_SHARED;
     renewedToMs = options.renewedToMs();
+    if (options.maxHoldMs() > 0) {
+      limitHold(options.maxHoldMs());
+    }
   }
 
   public String name() {
@@ -71,18 +84,10 @@ public final class Lease implements AutoCloseable {
    * there: the lock lasts until that completes, and a loss rolls that back.
    */
   public void guardTransaction() {
-    if (ending == null) {
-      Transactions.join(grant);
+    if (isInTransaction()) {
+      SpringTransaction.current().keep(this);
+      SpringTransaction.current().guard(this);
     }
-  }
-
-  /**
-   * For an interceptor such as that of {@code @Locked}: binds the lease to the calling thread,
-   * until you run the returned Runnable. Meanwhile, if that thread would block waiting for this
-   * lease, its call throws {@link IllegalStateException}.
-   */
-  public Runnable bindToThread() {
-    return grant.context.boundLeases.bind(this);
   }
 
   /** How long it can be relied on without another renewal. */
@@ -181,7 +186,7 @@ public final class Lease implements AutoCloseable {
   <T> CompletableFuture<T> closeAfter(Function<Lease, ? extends CompletionStage<T>> work) {
     CompletableFuture<T> done =
         CompletableFuture.completedFuture(this)
-            .thenCompose(work)
+            .thenCompose(lease -> begin(work))
             .thenApply(
                 value -> {
                   checkNotClosed();
@@ -208,7 +213,7 @@ public final class Lease implements AutoCloseable {
     if (ending != null) {
       return CompletableFuture.completedFuture(null);
     }
-    return quietly(end(0))
+    return endQuietly()
         .thenAccept(
             held -> {
               if (!held) {
@@ -222,14 +227,66 @@ public final class Lease implements AutoCloseable {
     return quietly(close(0));
   }
 
+  /** The same, for the holder's own release. */
+  CompletableFuture<Boolean> endQuietly() {
+    return quietly(end(0));
+  }
+
   CompletableFuture<Boolean> end(int cooldownMs) {
     joinTransaction();
+    if (entityCheck != null && isInTransaction()) {
+      SpringTransaction.current().leave(this);
+    }
     return close(cooldownMs);
   }
 
+  boolean hasEnded() {
+    return ending != null;
+  }
+
+  /** Ties it to the calling thread's transaction, as far as its safeguards ask for that. */
   void joinTransaction() {
-    if (options.joinsTransactions()) {
-      guardTransaction();
+    if (isInTransaction()) {
+      SpringTransaction transaction = SpringTransaction.current();
+      if (options.has(Safeguard.OUTLAST_TRANSACTION)) {
+        transaction.keep(this);
+      }
+      if (options.has(Safeguard.COMMIT_GUARD)) {
+        transaction.guard(this);
+      }
+      transaction.watchEntities(this);
+    }
+  }
+
+  /** Another lease on the same grant, for a nested entry. Null if the grant is lost. */
+  Lease share(LockOptions nested) {
+    int ttlMs = nested.request().getTtlMs();
+    try {
+      if (nested.renewedToMs() == 0 && ttlMs > remaining().toMillis()) {
+        Futures.join(grant.renew(ttlMs));
+      }
+    } catch (FencelineException e) {
+      if (isValid()) {
+        throw e;
+      }
+    }
+    if (!isValid()) {
+      return null;
+    }
+    Lease inner = grant.open(nested);
+    grant.updateRenewals();
+    return inner;
+  }
+
+  /** Goes on in the place of another lease on the same grant, which is then to be closed. */
+  void standInFor(Lease other) {
+    shared = other.shared;
+    renewedToMs = other.renewedToMs;
+  }
+
+  void limitUnattendedHold() {
+    if (overdue == null && renewedToMs > 0 && !options.request().getLongLived()) {
+      limitHold(DEFAULT_UNATTENDED_HOLD_MS);
     }
   }
 
@@ -252,8 +309,14 @@ public final class Lease implements AutoCloseable {
     return shared;
   }
 
-  boolean isExclusive() {
-    return !shared && options.request().getMode() == Mode.MODE_EXCLUSIVE;
+  /** The most holders that it tolerates, itself included. */
+  int limit() {
+    return shared ? Integer.MAX_VALUE : options.limit();
+  }
+
+  /** Whether another lease with these options would surely have to wait for this one. */
+  boolean excludes(LockOptions wanted) {
+    return limit() == 1 || wanted.limit() == 1;
   }
 
   LeaseRenewer renewer() {
@@ -265,7 +328,39 @@ public final class Lease implements AutoCloseable {
     return null;
   }
 
+  private boolean isInTransaction() {
+    return ending == null && Libraries.SPRING_TRANSACTIONS && SpringTransaction.isActive();
+  }
+
+  /** Until the work returns its stage, it runs under this lease as any callback does. */
+  private <T> CompletionStage<T> begin(Function<Lease, ? extends CompletionStage<T>> work) {
+    Hold hold = new Hold(Hold.Kind.CALL, this);
+    Holds.ofThread().add(hold);
+    try {
+      return work.apply(this);
+    } finally {
+      new CriticalSection(List.of(hold)).leaveThread();
+    }
+  }
+
+  private void limitHold(int millis) {
+    overdue =
+        new CompletableFuture<Boolean>().completeOnTimeout(true, millis, TimeUnit.MILLISECONDS);
+    overdue.thenAccept(
+        late -> {
+          if (late) {
+            grant.cutShort("it was held for longer than its maxHold of " + millis + " ms");
+          }
+        });
+    if (hasEnded()) {
+      overdue.complete(false);
+    }
+  }
+
   private CompletableFuture<Boolean> close(int cooldownMs) {
+    if (overdue != null) {
+      overdue.complete(false);
+    }
     synchronized (endingLock) {
       if (ending == null || ending.isCompletedExceptionally()) {
         releasedInTime |= renewer.term.isValid();

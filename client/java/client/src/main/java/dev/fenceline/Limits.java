@@ -18,6 +18,10 @@ final class Limits {
     return millis("the lease time", ttl, MIN_TTL_MS, MAX_TTL_MS, "100 ms to 14 days");
   }
 
+  static int maxHoldMs(Duration maxHold) {
+    return millis("maxHold", maxHold, MIN_TTL_MS, MAX_TTL_MS, "100 ms to 14 days");
+  }
+
   static int waitMs(Duration wait) {
     return millis("the wait", wait, 0, MAX_WAIT_MS, "0 to 1 hour");
   }

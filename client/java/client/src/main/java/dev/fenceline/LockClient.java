@@ -31,6 +31,7 @@ import java.util.function.Function;
 public class LockClient implements AutoCloseable {
   private static final long DEFAULT_WAIT = 30 * Clock.SECOND;
   private static final LockOptions EXCLUSIVE = LockOptions.exclusive();
+  private static final LockOptions SHARED = LockOptions.shared();
 
   /** Work to do under a lock. */
   @FunctionalInterface
@@ -40,7 +41,6 @@ public class LockClient implements AutoCloseable {
 
   final ClientContext context;
   final Acquirer acquirer;
-  private final Holds holds;
   private final Permits permits = new Permits();
 
   /**
@@ -54,8 +54,7 @@ public class LockClient implements AutoCloseable {
 
   LockClient(ClientBuilder settings, Dial dial) {
     context = settings.context(dial);
-    acquirer = new Acquirer(context, settings.joinsTransactions());
-    holds = new Holds(context);
+    acquirer = new Acquirer(context, settings.joinsTransactions(), settings.safeguardsOff());
   }
 
   public static ClientBuilder builder() {
@@ -124,18 +123,30 @@ public class LockClient implements AutoCloseable {
   }
 
   /**
-   * Acquires the lock, does the work and releases the lock.
+   * Acquires the lock, does the work and releases the lock. If the thread holds the lock already,
+   * the work shares that lease.
    *
    * @throws FencelineException {@code LEASE_LOST} if the lease was lost during the work, or {@code
    *     CLOSED} if the client was closed
    */
   public <T, E extends Exception> T withLock(String name, LockOptions options, Work<T, E> work)
       throws E, InterruptedException {
-    try (Lease lease = acquire(name, options)) {
+    try (CriticalSection section =
+        enter(List.of(name), acquirer.withClientsTransactions(options))) {
+      Lease lease = section.leases().get(0);
       T result = work.run(lease);
       lease.checkNotClosed();
       return result;
     }
+  }
+
+  /**
+   * The first half of {@link #withLock}, for an interceptor such as that of {@code @Locked}. It
+   * takes all the names or none. The client's setting to ignore transactions does not apply.
+   */
+  public CriticalSection enter(Collection<String> names, LockOptions options)
+      throws InterruptedException {
+    return acquirer.enter(names, options, options.waitNanos(DEFAULT_WAIT));
   }
 
   /**
@@ -162,11 +173,21 @@ public class LockClient implements AutoCloseable {
 
   /** A re-entrant lock. It is the same lock as the write lock of this name. */
   public FencedLock getLock(String name) {
-    return new FencedLock(this, holds, Limits.name(name), false);
+    return getMultiLock(name);
+  }
+
+  /** One re-entrant lock over several names. It takes all or none, as {@link #acquireAll} does. */
+  public FencedLock getMultiLock(Collection<String> names) {
+    return new FencedLock(this, Names.sorted(names), EXCLUSIVE, false);
+  }
+
+  public FencedLock getMultiLock(String... names) {
+    return getMultiLock(List.of(names));
   }
 
   public FencedReadWriteLock getReadWriteLock(String name) {
-    return new FencedReadWriteLock(new FencedLock(this, holds, name, true), getLock(name));
+    FencedLock readLock = new FencedLock(this, Names.sorted(List.of(name)), SHARED, false);
+    return new FencedReadWriteLock(readLock, getLock(name));
   }
 
   public FencedSemaphore getSemaphore(String name, int permits) {

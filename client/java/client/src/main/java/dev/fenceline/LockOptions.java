@@ -3,6 +3,9 @@ package dev.fenceline;
 import dev.fenceline.v1.AcquireRequest;
 import dev.fenceline.v1.Mode;
 import java.time.Duration;
+import java.util.Collections;
+import java.util.EnumSet;
+import java.util.Set;
 import java.util.function.Supplier;
 
 /** How to take a lock. Immutable: each method returns a changed copy. */
@@ -14,14 +17,20 @@ public final class LockOptions {
 
   private final int waitMs;
   private final boolean autoRenew;
-  private final boolean joinsTransactions;
+  private final int maxHoldMs;
+  private final Set<Safeguard> safeguardsOff;
 
   private LockOptions(
-      AcquireRequest request, int waitMs, boolean autoRenew, boolean joinsTransactions) {
-    this.joinsTransactions = joinsTransactions;
+      AcquireRequest request,
+      int waitMs,
+      boolean autoRenew,
+      int maxHoldMs,
+      Set<Safeguard> safeguardsOff) {
     this.request = request;
     this.waitMs = waitMs;
     this.autoRenew = autoRenew;
+    this.maxHoldMs = maxHoldMs;
+    this.safeguardsOff = safeguardsOff;
   }
 
   /** As the only holder. */
@@ -51,7 +60,7 @@ public final class LockOptions {
    * How long to wait in the queue, up to an hour. Default: 30 s, and none for {@code tryAcquire}.
    */
   public LockOptions waitUpTo(Duration wait) {
-    return new LockOptions(request, Limits.waitMs(wait), autoRenew, joinsTransactions);
+    return new LockOptions(request, Limits.waitMs(wait), autoRenew, maxHoldMs, safeguardsOff);
   }
 
   /** Gives up at once if this many already wait. Default: no limit. */
@@ -68,7 +77,8 @@ public final class LockOptions {
 
   /**
    * Says that the lease is meant to be held for long, or to run out. It works like any other, but
-   * the gateway's alerts leave it out.
+   * the gateway's alerts leave it out, and its loss rolls no transaction back, except in a
+   * callback.
    */
   public LockOptions longLived() {
     return with(request.toBuilder().setLongLived(true));
@@ -76,12 +86,35 @@ public final class LockOptions {
 
   /** Whether the watchdog renews the lease until it is released. Default: true. */
   public LockOptions autoRenew(boolean autoRenew) {
-    return new LockOptions(request, waitMs, autoRenew, joinsTransactions);
+    return new LockOptions(request, waitMs, autoRenew, maxHoldMs, safeguardsOff);
   }
 
-  /** Frees the lock at its release, even inside a Spring transaction that has not completed. */
+  /**
+   * Takes the lease from a holder that still has it after this long: 100 ms to 14 days. The holder
+   * is told as of any loss, and a second later the lock is free. Default: no limit, but an hour for
+   * a future that is not long-lived.
+   */
+  public LockOptions maxHold(Duration maxHold) {
+    return new LockOptions(request, waitMs, autoRenew, Limits.maxHoldMs(maxHold), safeguardsOff);
+  }
+
+  /** Turns these safeguards off for this lease. */
+  public LockOptions without(Safeguard... safeguards) {
+    if (safeguards.length == 0) {
+      return this;
+    }
+    Set<Safeguard> off = EnumSet.noneOf(Safeguard.class);
+    off.addAll(safeguardsOff);
+    Collections.addAll(off, safeguards);
+    return new LockOptions(request, waitMs, autoRenew, maxHoldMs, off);
+  }
+
+  /**
+   * For a lock that guards no data of a transaction: it is freed at its release, its loss rolls
+   * nothing back, and no entity is read again.
+   */
   public LockOptions ignoreTransactions() {
-    return new LockOptions(request, waitMs, autoRenew, false);
+    return without(Safeguard.OUTLAST_TRANSACTION, Safeguard.COMMIT_GUARD, Safeguard.FRESH_ENTITIES);
   }
 
   AcquireRequest request() {
@@ -93,11 +126,27 @@ public final class LockOptions {
     return autoRenew ? request.getTtlMs() : 0;
   }
 
-  boolean joinsTransactions() {
-    return joinsTransactions;
+  /** Zero for no limit. */
+  int maxHoldMs() {
+    return maxHoldMs;
   }
 
-  LockOptions withDefaults(int ttlMs, Supplier<String> owner, boolean clientJoinsTransactions) {
+  /** The most holders that it tolerates, itself included. */
+  int limit() {
+    return request.getMode() == Mode.MODE_SHARED
+        ? Integer.MAX_VALUE
+        : Math.max(1, request.getMaxHolders());
+  }
+
+  boolean has(Safeguard safeguard) {
+    return !safeguardsOff.contains(safeguard);
+  }
+
+  boolean guardsLike(LockOptions other) {
+    return safeguardsOff.equals(other.safeguardsOff);
+  }
+
+  LockOptions withDefaults(int ttlMs, Supplier<String> owner) {
     AcquireRequest.Builder complete = request.toBuilder();
     if (complete.getTtlMs() == 0) {
       complete.setTtlMs(ttlMs);
@@ -105,8 +154,7 @@ public final class LockOptions {
     if (complete.getOwner().isEmpty()) {
       complete.setOwner(owner.get());
     }
-    return new LockOptions(
-        complete.build(), waitMs, autoRenew, joinsTransactions && clientJoinsTransactions);
+    return with(complete);
   }
 
   long waitNanos(long otherwise) {
@@ -114,10 +162,10 @@ public final class LockOptions {
   }
 
   private static LockOptions of(AcquireRequest.Builder request) {
-    return new LockOptions(request.build(), UNSET, true, true);
+    return new LockOptions(request.build(), UNSET, true, 0, Set.of());
   }
 
   private LockOptions with(AcquireRequest.Builder changed) {
-    return new LockOptions(changed.build(), waitMs, autoRenew, joinsTransactions);
+    return new LockOptions(changed.build(), waitMs, autoRenew, maxHoldMs, safeguardsOff);
   }
 }

@@ -1,7 +1,5 @@
 package dev.fenceline;
 
-import static dev.fenceline.Clock.SECOND;
-
 import dev.fenceline.FencelineException.Code;
 import dev.fenceline.v1.AcquireRequest;
 import java.util.Comparator;
@@ -15,9 +13,6 @@ import java.util.function.Supplier;
  * gateway's queue it would wait for itself.
  */
 final class Reacquisition {
-  /** Two transactions may each keep what the other waits for, so one of them has to give up. */
-  static final long MAX_WAIT = 30 * SECOND;
-
   private final Grant grant;
   private final Lease lease;
   private final AcquireRequest request;
@@ -40,6 +35,9 @@ final class Reacquisition {
       LockOptions options,
       long waitNanos,
       Supplier<CompletableFuture<Lease>> queue) {
+    if (kept.isEmpty()) {
+      return queue.get();
+    }
     CompletableFuture<Lease> atOnce = start(kept, options, waitNanos);
     if (atOnce != null) {
       return atOnce;
@@ -62,14 +60,7 @@ final class Reacquisition {
             queued.cancel(false);
             queued.thenAccept(Lease::abandon);
           }
-          winner.whenComplete(
-              (lease, error) -> {
-                if (error != null) {
-                  result.completeExceptionally(error);
-                } else if (!result.complete(lease)) {
-                  lease.abandon();
-                }
-              });
+          Futures.passOn(winner, result);
         });
     return result;
   }
@@ -106,13 +97,12 @@ final class Reacquisition {
   }
 
   private void upgrade() {
-    long giveUpAt = Math.min(waitUntil, Clock.now() + MAX_WAIT);
     while (true) {
       try {
         grant.upgrade();
         return;
       } catch (FencelineException e) {
-        if (e.code() != Code.BUSY || Clock.now() >= giveUpAt) {
+        if (e.code() != Code.BUSY || Clock.now() >= waitUntil) {
           throw e;
         }
       }

@@ -1,33 +1,41 @@
 package dev.fenceline;
 
+import dev.fenceline.Hold.Kind;
+import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import org.springframework.transaction.support.TransactionSynchronization;
 import org.springframework.transaction.support.TransactionSynchronizationManager;
 
-/**
- * Keeps one Spring transaction's locks until it completes. Freed sooner, they would let the next
- * holder read what this one has not yet committed.
- */
+/** The locks of one Spring transaction: those that it keeps, and those that it relies on. */
 final class SpringTransaction implements TransactionSynchronization {
   /** How long a commit waits for the gateway. After that, it relies on the client's own clock. */
   private static final long CONFIRMATION_SECONDS = 1;
 
-  private final Transactions ofThread = Transactions.ofThread();
-  private final Set<Grant> grants = new LinkedHashSet<>();
+  private final Holds table = Holds.ofThread();
 
-  static void join(Grant grant) {
-    if (TransactionSynchronizationManager.isActualTransactionActive()
-        && TransactionSynchronizationManager.isSynchronizationActive()) {
-      current().keep(grant);
-    }
+  /** Freed sooner, these would let the next holder read what this one has not yet committed. */
+  private final Map<Grant, Hold> kept = new LinkedHashMap<>();
+
+  /** The loss of any of these rolls it back. */
+  private final Set<Grant> guards = new LinkedHashSet<>();
+
+  /** The open leases that have a {@link Lease#entityCheck}. */
+  private final Set<Lease> withChangedEntities = new LinkedHashSet<>();
+
+  private RuntimeException refusal;
+
+  static boolean isActive() {
+    return TransactionSynchronizationManager.isActualTransactionActive()
+        && TransactionSynchronizationManager.isSynchronizationActive();
   }
 
-  /** Spring sets a suspended transaction's synchronizations aside, so this finds the innermost. */
-  private static SpringTransaction current() {
+  /** The calling thread's. Spring sets a suspended one's synchronizations aside. */
+  static SpringTransaction current() {
     for (TransactionSynchronization each :
         TransactionSynchronizationManager.getSynchronizations()) {
       if (each instanceof SpringTransaction ours) {
@@ -39,36 +47,71 @@ final class SpringTransaction implements TransactionSynchronization {
     return transaction;
   }
 
+  void keep(Lease lease) {
+    if (!kept.containsKey(lease.grant) && lease.grant.joinTransaction()) {
+      Hold hold = new Hold(Kind.KEPT, lease);
+      kept.put(lease.grant, hold);
+      table.add(hold);
+    }
+  }
+
+  void guard(Lease lease) {
+    guards.add(lease.grant);
+  }
+
+  void watchEntities(Lease lease) {
+    if (lease.entityCheck != null) {
+      withChangedEntities.add(lease);
+    }
+  }
+
+  /** Later changes are not made under this lease, so its entities are checked now. */
+  void leave(Lease lease) {
+    try {
+      withChangedEntities.remove(lease);
+      if (lease.entityCheck != null) {
+        lease.entityCheck.run();
+      }
+    } catch (IllegalStateException e) {
+      refusal = e;
+    }
+  }
+
   /** Throwing rolls the transaction back. Only the gateway knows of a recent revocation. */
   @Override
   public void beforeCommit(boolean readOnly) {
-    List<Grant> needed = grants.stream().filter(grant -> !grant.isReleased()).toList();
+    if (!readOnly) {
+      List.copyOf(withChangedEntities).forEach(this::leave);
+      if (refusal != null) {
+        throw refusal;
+      }
+    }
     CompletableFuture.allOf(
-            needed.stream().map(grant -> grant.renew(0)).toArray(CompletableFuture[]::new))
+            guards.stream()
+                .filter(grant -> !grant.isReleased())
+                .map(grant -> grant.renew(0))
+                .toArray(CompletableFuture[]::new))
         .orTimeout(CONFIRMATION_SECONDS, TimeUnit.SECONDS)
         .exceptionally(judgedBelow -> null)
         .join();
-    for (Grant grant : needed) {
-      if (!grant.renewer.term.isHeld()) {
-        throw grant.renewer.whyLost();
-      }
-    }
+    checkGuards();
+  }
+
+  boolean isGuarded() {
+    return !guards.isEmpty();
+  }
+
+  void checkGuards() {
+    guards.forEach(Grant::checkNotLost);
   }
 
   @Override
   public void afterCompletion(int status) {
-    grants.forEach(ofThread::remove);
-    grants.stream().map(SpringTransaction::leave).toList().forEach(CompletableFuture::join);
+    kept.values().forEach(table::remove);
+    kept.keySet().stream().map(SpringTransaction::free).toList().forEach(CompletableFuture::join);
   }
 
-  private void keep(Grant grant) {
-    if (!grants.contains(grant) && grant.joinTransaction()) {
-      grants.add(grant);
-      ofThread.add(grant);
-    }
-  }
-
-  private static CompletableFuture<?> leave(Grant grant) {
+  private static CompletableFuture<?> free(Grant grant) {
     return grant
         .leaveTransaction()
         .exceptionally(

@@ -6,14 +6,12 @@ import static dev.fenceline.FencelineException.Code.UNAVAILABLE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.springframework.transaction.TransactionDefinition.PROPAGATION_NOT_SUPPORTED;
-import static org.springframework.transaction.TransactionDefinition.PROPAGATION_REQUIRED;
 import static org.springframework.transaction.TransactionDefinition.PROPAGATION_REQUIRES_NEW;
 import static org.springframework.transaction.TransactionDefinition.PROPAGATION_SUPPORTS;
 import static org.springframework.transaction.support.TransactionSynchronizationManager.registerSynchronization;
 
 import dev.fenceline.spring.FencelineLockRegistry;
 import dev.fenceline.testbed.Gateway;
-import dev.fenceline.testbed.GatewayTest;
 import dev.fenceline.testbed.Proxy;
 import dev.fenceline.v1.Holder;
 import dev.fenceline.v1.Mode;
@@ -22,31 +20,12 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.locks.Lock;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
-import org.h2.jdbcx.JdbcConnectionPool;
-import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
-import org.springframework.jdbc.core.JdbcTemplate;
-import org.springframework.jdbc.support.JdbcTransactionManager;
-import org.springframework.transaction.support.DefaultTransactionDefinition;
 import org.springframework.transaction.support.TransactionSynchronization;
-import org.springframework.transaction.support.TransactionTemplate;
 
-/** Spring's JDBC transaction manager, on a database that reads only what is committed. */
-class TransactionTest extends GatewayTest {
-  private static final LockOptions SHARED = LockOptions.shared();
-
-  private final JdbcConnectionPool pool = JdbcConnectionPool.create("jdbc:h2:mem:" + name, "", "");
-  private final JdbcTemplate database = new JdbcTemplate(pool);
-  private final JdbcTransactionManager manager = new JdbcTransactionManager(pool);
-
-  @BeforeEach
-  void fillTheStock() {
-    open(pool::dispose);
-    database.execute("create table stock as select 1000 as items");
-  }
-
+/** Locks that are taken or released inside a transaction. */
+class TransactionTest extends DatabaseTest {
   @Test
   void twoHundredSalesTakeTwoHundredWhicheverWayTheyLock() throws Exception {
     List<ThrowingCallable> ways =
@@ -399,23 +378,9 @@ class TransactionTest extends GatewayTest {
         });
   }
 
-  private int stock() {
-    return database.queryForObject("select items from stock", Integer.class);
-  }
-
-  private int sell() {
-    return database.update("update stock set items = ?", stock() - 1);
-  }
-
   private Holder holder() {
     assertThat(holders()).isOne();
     return other.inspect(name).getHolders(0);
-  }
-
-  private static void locked(Lock lock, Runnable work) {
-    lock.lock();
-    work.run();
-    lock.unlock();
   }
 
   private static void afterCommit(Runnable work) {
@@ -426,23 +391,5 @@ class TransactionTest extends GatewayTest {
             work.run();
           }
         });
-  }
-
-  private void inTransaction(ThrowingCallable work) {
-    in(PROPAGATION_REQUIRED, work);
-  }
-
-  private void in(int propagation, ThrowingCallable work) {
-    new TransactionTemplate(manager, new DefaultTransactionDefinition(propagation))
-        .executeWithoutResult(
-            status -> {
-              try {
-                work.call();
-              } catch (RuntimeException | Error e) {
-                throw e;
-              } catch (Throwable e) {
-                throw new AssertionError(e);
-              }
-            });
   }
 }

@@ -1,13 +1,19 @@
 package dev.fenceline.spring;
 
 import dev.fenceline.FencedLock;
+import dev.fenceline.FencelineException;
 import dev.fenceline.LockClient;
+import java.lang.ref.WeakReference;
 import java.lang.reflect.Proxy;
 import java.time.Duration;
+import java.util.ConcurrentModificationException;
+import java.util.Map;
+import java.util.WeakHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.locks.Condition;
 import org.springframework.aop.support.AopUtils;
+import org.springframework.dao.CannotAcquireLockException;
 import org.springframework.integration.support.locks.LockRegistry;
 import org.springframework.integration.util.CheckedCallable;
 import org.springframework.integration.util.CheckedRunnable;
@@ -16,7 +22,8 @@ import org.springframework.util.ClassUtils;
 
 /**
  * Spring Integration's locks on Fenceline. They behave as {@link FencedLock} does: renewed unless
- * taken with a time to live. The registry keeps nothing for a key, so nothing needs expiring.
+ * taken with a time to live. They throw what the locks of {@code RedisLockRegistry} throw. The
+ * registry forgets a lock object that nobody refers to, so nothing needs expiring.
  *
  * <p>One class serves Spring Integration 6 and 7. On 7, {@code LockRegistry} has a type parameter,
  * so it is a raw supertype there. The overrides keep {@code executeLocked} generic.
@@ -35,6 +42,9 @@ public final class FencelineLockRegistry implements LockRegistry {
   private final LockClient client;
   private final String prefix;
   private final boolean longLived;
+
+  /** Each lock refers to its key here. */
+  private final Map<String, WeakReference<RegistryLock>> obtained = new WeakHashMap<>();
 
   /** Uses the keys as they are. */
   public FencelineLockRegistry(LockClient client) {
@@ -64,8 +74,22 @@ public final class FencelineLockRegistry implements LockRegistry {
   public RegistryLock obtain(Object key) {
     // Another object's text may differ between processes, which would then take different locks.
     Assert.isInstanceOf(String.class, key, "a lock's key must be a String");
+    String name = prefix + key;
+    synchronized (obtained) {
+      WeakReference<RegistryLock> known = obtained.get(name);
+      RegistryLock lock = known == null ? null : known.get();
+      if (lock == null) {
+        lock = newLock(name);
+        obtained.remove(name);
+        obtained.put(name, new WeakReference<>(lock));
+      }
+      return lock;
+    }
+  }
+
+  private RegistryLock newLock(String name) {
     // A leader enters its lock again at each heartbeat, to learn whether it still leads.
-    FencedLock strict = client.getLock(prefix + key).withStrictReentry();
+    FencedLock strict = client.getLock(name).withStrictReentry();
     RegistryLock lock = new Adapter(longLived ? strict.longLived() : strict);
     if (LOCK_TYPE_OF_7 == null) {
       return lock;
@@ -108,46 +132,76 @@ public final class FencelineLockRegistry implements LockRegistry {
     return LockRegistry.super.executeLocked(key, waitTime, work);
   }
 
+  private interface Attempt<E extends Exception> {
+    boolean run() throws E;
+  }
+
   private record Adapter(FencedLock delegate) implements RegistryLock {
     @Override
     public void lock() {
-      delegate.lock();
+      lockFor(0);
     }
 
     @Override
     public void lock(Duration ttl) {
-      delegate.lock(leaseNanos(ttl), TimeUnit.NANOSECONDS);
+      lockFor(leaseNanos(ttl));
     }
 
     @Override
     public void lockInterruptibly() throws InterruptedException {
-      delegate.lockInterruptibly();
+      translated(
+          () -> {
+            delegate.lockInterruptibly();
+            return true;
+          });
     }
 
     @Override
     public boolean tryLock() {
-      return delegate.tryLock();
+      return translated(delegate::tryLock);
     }
 
     @Override
     public boolean tryLock(long waitTime, TimeUnit unit) throws InterruptedException {
-      return delegate.tryLock(waitTime, unit);
+      return translated(() -> delegate.tryLock(waitTime, unit));
     }
 
     @Override
     public boolean tryLock(Duration waitTime, Duration ttl) throws InterruptedException {
-      return delegate.tryLock(
-          TimeUnit.NANOSECONDS.convert(waitTime), leaseNanos(ttl), TimeUnit.NANOSECONDS);
+      long wait = TimeUnit.NANOSECONDS.convert(waitTime);
+      return translated(() -> delegate.tryLock(wait, leaseNanos(ttl), TimeUnit.NANOSECONDS));
     }
 
     @Override
     public void unlock() {
-      delegate.unlock();
+      try {
+        delegate.unlock();
+      } catch (IllegalMonitorStateException e) {
+        throw e.getCause() instanceof FencelineException loss
+            ? new ConcurrentModificationException(e.getMessage(), loss)
+            : new IllegalStateException(e.getMessage(), e);
+      }
     }
 
     @Override
     public Condition newCondition() {
       return delegate.newCondition();
+    }
+
+    private void lockFor(long leaseNanos) {
+      translated(
+          () -> {
+            delegate.lock(leaseNanos, TimeUnit.NANOSECONDS);
+            return true;
+          });
+    }
+
+    private static <E extends Exception> boolean translated(Attempt<E> attempt) throws E {
+      try {
+        return attempt.run();
+      } catch (FencelineException e) {
+        throw new CannotAcquireLockException(e.getMessage(), e);
+      }
     }
 
     private static long leaseNanos(Duration ttl) {

@@ -7,12 +7,15 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.fenceline.Lease;
 import dev.fenceline.LockClient;
 import dev.fenceline.testbed.GatewayTest;
+import java.lang.ref.WeakReference;
 import java.time.Duration;
+import java.util.ConcurrentModificationException;
 import java.util.List;
 import java.util.concurrent.TimeoutException;
 import org.junit.jupiter.api.Test;
 import org.springframework.context.annotation.AnnotationConfigApplicationContext;
 import org.springframework.context.annotation.Configuration;
+import org.springframework.dao.CannotAcquireLockException;
 import org.springframework.integration.channel.QueueChannel;
 import org.springframework.integration.config.EnableIntegration;
 import org.springframework.integration.dsl.IntegrationFlow;
@@ -42,6 +45,31 @@ class LockRegistryTest extends GatewayTest {
     assertThat(registry.obtain(name).tryLock(LONG, SHORT)).isTrue();
     assertThat(holders()).isOne();
     awaitHolders(0);
+  }
+
+  @Test
+  void aKeyHasOneLockObjectForAsLongAsItIsInUse() {
+    RegistryLock lock = registry.obtain(name);
+    WeakReference<RegistryLock> unused = new WeakReference<>(registry.obtain(name + "unused"));
+    await()
+        .until(
+            () -> {
+              System.gc();
+              return unused.get() == null;
+            });
+    assertThat(registry.obtain(new String(name))).isSameAs(lock);
+  }
+
+  @Test
+  void itThrowsWhatSpringIntegrationsRedisRegistryThrows() {
+    RegistryLock lock = registry.obtain(name);
+    assertThatThrownBy(lock::unlock).isInstanceOf(IllegalStateException.class);
+    lock.lock(Duration.ofMillis(200));
+    awaitHolders(0);
+    assertThatThrownBy(lock::unlock).isInstanceOf(ConcurrentModificationException.class);
+    client.close();
+    assertThatThrownBy(lock::lock).isInstanceOf(CannotAcquireLockException.class);
+    assertThatThrownBy(lock::tryLock).isInstanceOf(CannotAcquireLockException.class);
   }
 
   @Test

@@ -2,6 +2,7 @@ package dev.fenceline.spring.boot;
 
 import dev.fenceline.ClientBuilder;
 import dev.fenceline.LockClient;
+import dev.fenceline.Safeguard;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
@@ -28,6 +29,7 @@ import org.springframework.util.Assert;
  * @param owner Shown to whoever asks who holds a lock. Default: host:pid and the thread.
  * @param ignoreTransactions Whether the client's own calls free a lock at once inside a
  *     transaction. It does not apply to locked methods.
+ * @param without The safeguards to turn off for all locks, locked methods included.
  * @param shedlock The settings of the ShedLock provider.
  * @param lockRegistry The settings of Spring Integration's lock registry.
  */
@@ -44,6 +46,7 @@ public record FencelineProperties(
     Duration retryFor,
     String owner,
     boolean ignoreTransactions,
+    @DefaultValue List<Safeguard> without,
     @DefaultValue Names shedlock,
     @DefaultValue Registry lockRegistry) {
 
@@ -73,6 +76,7 @@ public record FencelineProperties(
 
   public FencelineProperties {
     address = List.copyOf(address);
+    without = List.copyOf(without);
   }
 
   /** Leaves the token out. */
@@ -100,6 +104,7 @@ public record FencelineProperties(
     if (allowPlaintextToken) {
       builder.allowPlaintextToken();
     }
+    builder.without(without.toArray(Safeguard[]::new));
     if (tls) {
       builder.tls();
     }

@@ -1,5 +1,6 @@
 package dev.fenceline.spring.boot;
 
+import dev.fenceline.Safeguard;
 import java.lang.annotation.Documented;
 import java.lang.annotation.ElementType;
 import java.lang.annotation.Inherited;
@@ -40,6 +41,15 @@ public @interface Locked {
   /** How long to wait in the queue, such as "5s". "0" tries once. Default: 30 s. */
   String waitUpTo() default "";
 
+  /** Fails at once if this many callers already wait, such as "200". Default: no limit. */
+  String maxWaiters() default "";
+
+  /**
+   * Takes the lease from a method, or its future, that still has it after this long, such as "10s".
+   * Default: no limit, but an hour for a future that is not {@link #longLived}.
+   */
+  String maxHold() default "";
+
   /** How long the lease outlasts a holder that stops renewing it. Default: the client's. */
   String ttl() default "";
 
@@ -51,4 +61,7 @@ public @interface Locked {
 
   /** Whether the method is meant to run for long, so that the gateway's alerts leave it out. */
   boolean longLived() default false;
+
+  /** The safeguards to turn off for this method. */
+  Safeguard[] without() default {};
 }

@@ -1,5 +1,6 @@
 package dev.fenceline.spring.boot;
 
+import dev.fenceline.CommitGuard;
 import java.util.function.IntSupplier;
 import org.springframework.aop.config.AopConfigUtils;
 import org.springframework.beans.factory.config.BeanDefinition;
@@ -43,6 +44,12 @@ public final class LockedAutoConfiguration {
   @Configuration(proxyBeanMethods = false)
   @ConditionalOnClass(TransactionManager.class)
   static class WithTransactions {
+    @Bean
+    @Role(BeanDefinition.ROLE_INFRASTRUCTURE)
+    static CommitGuard fencelineCommitGuard() {
+      return new CommitGuard();
+    }
+
     @Bean
     @Role(BeanDefinition.ROLE_INFRASTRUCTURE)
     static LockedTransactions fencelineLockedTransactions() {

@@ -40,6 +40,10 @@ final class LockedBeans implements BeanPostProcessor, PriorityOrdered, SmartInit
   public Object postProcessBeforeInitialization(Object bean, String name) {
     if (methods.anyIn(bean.getClass())) {
       names.add(name);
+      if (beans.containsBeanDefinition(name)) {
+        Lifecycle.methodsNamedBy(beans.getMergedBeanDefinition(name))
+            .forEach(method -> methods.refuseAsLifecycleMethod(method, bean.getClass()));
+      }
     }
     return bean;
   }

@@ -1,8 +1,10 @@
 package dev.fenceline.spring.boot;
 
+import dev.fenceline.CriticalSection;
 import dev.fenceline.LockClient;
 import java.lang.reflect.Method;
 import java.util.Objects;
+import java.util.Set;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
@@ -38,7 +40,7 @@ final class LockedInterceptor implements MethodInterceptor {
       call.end(false);
       throw failure;
     } finally {
-      call.leaveThread();
+      call.returned();
     }
     if (result instanceof CompletionStage<?> work) {
       return endAfter(work, call);
@@ -50,10 +52,11 @@ final class LockedInterceptor implements MethodInterceptor {
   private LockedCall enter(MethodInvocation invocation) throws InterruptedException {
     Object bean = Objects.requireNonNull(invocation.getThis());
     LockedMethod method = methods.find(invocation.getMethod(), AopUtils.getTargetClass(bean));
-    LockedCall call = new LockedCall(method, client.get());
     try {
-      call.enter(method.names(invocation.getArguments(), beans));
-      return call;
+      Set<String> names = method.names(invocation.getArguments(), beans);
+      CriticalSection section = client.get().enter(names, method.options());
+      Assert.state(section != null, "a mocked LockClient can't serve @Locked: use FakeLockClient");
+      return LockedCall.begin(method, section);
     } catch (InterruptedException e) {
       if (ReflectionUtils.declaresException(invocation.getMethod(), InterruptedException.class)) {
         throw e;
@@ -77,14 +80,10 @@ final class LockedInterceptor implements MethodInterceptor {
   /** The caller gets a copy, so that cancelling it can't take the lock from running work. */
   private static CompletableFuture<Object> endAfter(CompletionStage<?> work, LockedCall call) {
     CompletableFuture<Object> copy = new CompletableFuture<>();
-    call.countFutures(1);
+    call.leaveThread();
     // Work that goes on after the commit must still hear of a loss.
     call.committed = call.committed && work instanceof Future<?> future && future.isDone();
-    work.whenComplete(
-            (value, failure) -> {
-              call.countFutures(-1);
-              call.end(failure == null);
-            })
+    work.whenComplete((value, failure) -> call.end(failure == null))
         .whenComplete(
             (value, failure) -> {
               if (failure == null) {

@@ -17,11 +17,8 @@ import org.springframework.util.Assert;
  * What a method's {@link Locked} asks for.
  *
  * @param id the class and the method, which is also how Spring names the method's transaction
- * @param limit the most holders that the method tolerates, itself included
  */
-record LockedMethod(String id, List<NameExpression> expressions, LockOptions options, int limit) {
-  static final int SHARED = Integer.MAX_VALUE;
-
+record LockedMethod(String id, List<NameExpression> expressions, LockOptions options) {
   /** The expressions use the parameter names of {@code annotated}, which may be an interface's. */
   static LockedMethod of(String id, Locked locked, Method annotated, PropertyResolver properties) {
     Assert.notEmpty(locked.name(), "it needs a name");
@@ -30,14 +27,16 @@ record LockedMethod(String id, List<NameExpression> expressions, LockOptions opt
             .map(source -> new NameExpression(source, annotated, properties))
             .toList();
 
-    int limit = locked.shared() ? SHARED : 1;
     LockOptions options = locked.shared() ? LockOptions.shared() : LockOptions.exclusive();
     if (!locked.permits().isEmpty()) {
       Assert.isTrue(!locked.shared(), "it can't be shared and have permits too");
-      String permits = properties.resolveRequiredPlaceholders(locked.permits()).strip();
-      Assert.isTrue(permits.matches("\\d{1,9}"), "permits must be a number, not " + permits);
-      limit = Integer.parseInt(permits);
-      options = LockOptions.semaphore(limit);
+      options = LockOptions.semaphore(number("permits", locked.permits(), properties));
+    }
+    if (!locked.maxWaiters().isEmpty()) {
+      options = options.maxWaiters(number("maxWaiters", locked.maxWaiters(), properties));
+    }
+    if (!locked.maxHold().isEmpty()) {
+      options = options.maxHold(duration("maxHold", locked.maxHold(), properties));
     }
     if (!locked.waitUpTo().isEmpty()) {
       options = options.waitUpTo(duration("waitUpTo", locked.waitUpTo(), properties));
@@ -48,7 +47,7 @@ record LockedMethod(String id, List<NameExpression> expressions, LockOptions opt
     if (locked.longLived()) {
       options = options.longLived();
     }
-    return new LockedMethod(id, expressions, options, limit);
+    return new LockedMethod(id, expressions, options.without(locked.without()));
   }
 
   static String describe(String id) {
@@ -64,6 +63,12 @@ record LockedMethod(String id, List<NameExpression> expressions, LockOptions opt
     }
     Assert.notEmpty(names, () -> describe(id) + "its collection of names is empty");
     return names;
+  }
+
+  private static int number(String element, String source, PropertyResolver properties) {
+    String text = properties.resolveRequiredPlaceholders(source).strip();
+    Assert.isTrue(text.matches("\\d{1,9}"), element + " must be a number, not " + text);
+    return Integer.parseInt(text);
   }
 
   private static Duration duration(String element, String source, PropertyResolver properties) {

@@ -51,6 +51,15 @@ final class LockedMethods extends StaticMethodMatcherPointcut {
         });
   }
 
+  /** Refuses a method of this name that has an annotation of its own. */
+  void refuseAsLifecycleMethod(String name, Class<?> beanClass) {
+    Method method = ReflectionUtils.findMethod(ClassUtils.getUserClass(beanClass), name);
+    if (method != null && nearestOn(method).isPresent()) {
+      String id = ClassUtils.getQualifiedMethodName(method, beanClass);
+      throw new IllegalStateException(LockedMethod.describe(id) + Lifecycle.REFUSAL);
+    }
+  }
+
   /** Returns null if the method isn't locked. */
   LockedMethod find(Method method, Class<?> beanClass) {
     return found.computeIfAbsent(
@@ -69,7 +78,7 @@ final class LockedMethods extends StaticMethodMatcherPointcut {
   private LockedMethod read(String id, Method method, Class<?> beanClass) {
     MergedAnnotation<Locked> locked =
         nearestOn(method)
-            .or(() -> nearestOn(beanClass).filter(any -> isCoveredByItsClass(method)))
+            .or(() -> nearestOn(beanClass).filter(any -> isCoveredByItsClass(method, beanClass)))
             .orElse(null);
     if (locked == null) {
       return null;
@@ -104,18 +113,12 @@ final class LockedMethods extends StaticMethodMatcherPointcut {
         : method;
   }
 
-  private static boolean isCoveredByItsClass(Method method) {
+  private static boolean isCoveredByItsClass(Method method, Class<?> beanClass) {
     return !Modifier.isPrivate(method.getModifiers())
         && !Modifier.isStatic(method.getModifiers())
         && !method.isSynthetic()
         && !ReflectionUtils.isObjectMethod(method)
-        && !isLifecycleCallback(method);
-  }
-
-  private static boolean isLifecycleCallback(Method method) {
-    MergedAnnotations annotations = MergedAnnotations.from(method);
-    return annotations.isPresent("jakarta.annotation.PostConstruct")
-        || annotations.isPresent("jakarta.annotation.PreDestroy");
+        && !Lifecycle.calls(method, beanClass);
   }
 
   private static void checkProxyCanGuard(Method method, Class<?> beanClass) {
@@ -129,9 +132,7 @@ final class LockedMethods extends StaticMethodMatcherPointcut {
         (modifiers & (Modifier.PUBLIC | Modifier.PROTECTED)) != 0
             || method.getDeclaringClass().getPackageName().equals(beanClass.getPackageName()),
         "a proxy can't lock a package-private method of another package");
-    Assert.isTrue(
-        !isLifecycleCallback(method),
-        "Spring calls a lifecycle method without the proxy: let it call another bean");
+    Assert.isTrue(!Lifecycle.calls(method, beanClass), Lifecycle.REFUSAL);
     Assert.isTrue(
         !KotlinDetector.isSuspendingFunction(method),
         "a suspending function would go on after the lock is released");

@@ -1,6 +1,5 @@
 package dev.fenceline.spring.boot;
 
-import dev.fenceline.Lease;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.core.PriorityOrdered;
@@ -9,10 +8,7 @@ import org.springframework.transaction.TransactionExecution;
 import org.springframework.transaction.TransactionExecutionListener;
 import org.springframework.transaction.interceptor.BeanFactoryTransactionAttributeSourceAdvisor;
 
-/**
- * Lets no transaction commit on a thread whose lease is lost. It listens to every transaction
- * manager, and so also sees the transactions that a locked method begins in other beans.
- */
+/** Finds the order of the transaction's advice, and notes a locked method's own commit. */
 final class LockedTransactions
     implements BeanPostProcessor, PriorityOrdered, TransactionExecutionListener {
   private final AtomicInteger advisorOrder = new AtomicInteger(LOWEST_PRECEDENCE);
@@ -37,18 +33,6 @@ final class LockedTransactions
       advisorOrder.accumulateAndGet(advisor.getOrder(), Math::min);
     }
     return bean;
-  }
-
-  /** The client then asks the gateway about these leases before the commit. */
-  @Override
-  public void afterBegin(TransactionExecution transaction, Throwable failure) {
-    LockedCall.leasesOfThread().forEach(Lease::guardTransaction);
-  }
-
-  /** Runs last, after synchronizations that may have been slow. An exception rolls back. */
-  @Override
-  public void beforeCommit(TransactionExecution transaction) {
-    LockedCall.leasesOfThread().forEach(Lease::checkValid);
   }
 
   @Override

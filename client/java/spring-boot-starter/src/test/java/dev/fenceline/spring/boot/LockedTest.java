@@ -16,8 +16,6 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.FutureTask;
-import java.util.concurrent.TimeUnit;
-import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 import org.junit.jupiter.api.Test;
 import org.springframework.boot.test.context.FilteredClassLoader;
 import org.springframework.scheduling.annotation.Async;
@@ -119,28 +117,78 @@ class LockedTest extends StarterTest {
   }
 
   @Test
-  void theClientsOwnCallsRefuseToWaitForTheMethodsLock() {
+  void theClientsOwnCallsShareTheMethodsLeaseOrRefuseToWaitForIt() {
     application
         .withBean(Guard.class)
         .run(
             context -> {
               Guard guard = context.getBean(Guard.class);
               LockClient locks = context.getBean(LockClient.class);
-              Callable<Integer> read =
-                  () -> locks.withLock(name, LockOptions.shared(), lease -> holders());
-              for (ThrowingCallable call :
-                  List.<ThrowingCallable>of(
-                      () -> guard.exclusive(name, read),
-                      () -> guard.shared(name, () -> locks.acquire(name)),
-                      () ->
-                          guard.exclusive(
-                              name, () -> locks.getLock(name).tryLock(1, TimeUnit.HOURS)))) {
-                assertThatThrownBy(call).hasMessageContaining("would wait for its own");
-              }
-              assertThat(guard.exclusive(name, () -> locks.tryAcquire(name))).isEmpty();
-              assertThat(guard.shared(name, read)).isEqualTo(2);
-              assertThat(read.call()).isOne();
+              guard.exclusive(
+                  name,
+                  () -> {
+                    assertThat(locks.withLock(name, Lease::fencingToken)).isEqualTo(token());
+                    assertThat(locks.getLock(name).tryLock()).isTrue();
+                    locks.getLock(name).unlock();
+                    assertThat(locks.tryAcquire(name)).isEmpty();
+                    assertThatThrownBy(() -> locks.acquire(name))
+                        .hasMessageContaining("would wait for its own");
+                    return assertThat(holders()).isOne();
+                  });
+              locks.withLock(
+                  name,
+                  lease ->
+                      assertThat(guard.once(name, StarterTest::token))
+                          .isEqualTo(lease.fencingToken()));
+              assertThat(holders()).isZero();
             });
+  }
+
+  static class FlashSale {
+    @Locked(name = "#name", maxWaiters = "${queue:1}", waitUpTo = "1h")
+    void queued(String name) {}
+
+    @Locked(name = "#name", maxHold = "500ms")
+    <T> T limited(String name, Callable<T> work) throws Exception {
+      return work.call();
+    }
+  }
+
+  @Test
+  void aCallerIsTurnedAwayIfTooManyWait() {
+    run(
+        FlashSale.class,
+        sale -> {
+          other.acquire(name);
+          other.acquireAsync(name);
+          awaitWaiters(1);
+          assertFails(BUSY, () -> sale.queued(name));
+        });
+  }
+
+  @Test
+  void maxHoldFreesTheLockOfAFutureThatNeverCompletes() {
+    run(
+        FlashSale.class,
+        sale -> {
+          sale.limited(name, CompletableFuture::new);
+          assertThat(other.acquire(name).isValid()).isTrue();
+        });
+  }
+
+  @Test
+  void maxHoldTellsAStuckMethodBeforeTheNextHolderComes() {
+    run(
+        FlashSale.class,
+        sale -> {
+          Callable<Object> stuck =
+              () -> {
+                Lease lease = CurrentLease.get();
+                return assertThat(other.acquireAsync(name).thenApply(next -> lease.isValid()).get())
+                    .isFalse();
+              };
+          assertThatThrownBy(() -> sale.limited(name, stuck)).hasMessageContaining("maxHold");
+        });
   }
 
   @Test

@@ -8,6 +8,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.OptionalLong;
 import java.util.UUID;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -19,6 +20,8 @@ import org.springframework.util.ReflectionUtils;
 
 class NameExpressionTest {
   public record Item(String sku) {}
+
+  public record Line(String sku, int count) {}
 
   public static class Tenants {
     public String of(String id) {
@@ -61,6 +64,9 @@ class NameExpressionTest {
   void takesCollectionsAndArrays() {
     assertThat(names("#id.!['s:' + #this]", new long[] {1, 2})).containsExactly("s:1", "s:2");
     assertThat(names("#id.!['s:' + sku]", List.of(new Item("a")))).containsExactly("s:a");
+    assertThat(names("#id.keySet().!['s:' + #this]", Map.of("A", 2))).containsExactly("s:A");
+    assertThat(names("#id.!['s:' + key]", Map.of("A", 2))).containsExactly("s:A");
+    assertThat(names("#id.toString()", new Line("A", 2))).containsExactly("Line[sku=A, count=2]");
     assertThat(names("#id", new int[] {1, 2})).containsExactly("1", "2");
   }
 
@@ -82,6 +88,11 @@ class NameExpressionTest {
     refused("'s:' + #id", List.of(1, 2), "for one name each");
     refused("'s:' + #id", new Tenants(), "use its id");
     refused("'s:' + #id", Optional.of(1), "use its id");
+    refused("'s:' + #id", OptionalLong.of(1), "use its id");
+    refused("#id.!['s:' + #this]", Map.of("A", 2), "keySet()");
+    refused("#id", Map.of("A", 2), "keySet()");
+    refused("#id.!['s:' + #this]", List.of(new Line("A", 2)), "all the fields");
+    refused("'s:' + #id", new JpaTest.Product(), "use its id");
   }
 
   @ParameterizedTest

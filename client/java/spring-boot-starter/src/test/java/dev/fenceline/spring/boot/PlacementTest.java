@@ -16,9 +16,14 @@ import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.aop.framework.ProxyFactory;
+import org.springframework.beans.factory.BeanNameAware;
+import org.springframework.beans.factory.DisposableBean;
+import org.springframework.beans.factory.InitializingBean;
+import org.springframework.beans.factory.annotation.Autowired;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.core.Ordered;
 import org.springframework.core.annotation.AliasFor;
+import org.springframework.core.env.Environment;
 import reactor.core.publisher.Flux;
 import reactor.core.publisher.Mono;
 
@@ -202,6 +207,57 @@ class PlacementTest extends StarterTest {
                 assertThat(context)
                     .getFailure()
                     .hasMessageContainingAll("@Locked on " + bean.getName() + ".work", reason));
+  }
+
+  static class Initializing implements InitializingBean {
+    @Locked("'x'")
+    @Override
+    public void afterPropertiesSet() {}
+  }
+
+  static class Disposable implements DisposableBean {
+    @Locked("'x'")
+    @Override
+    public void destroy() {}
+  }
+
+  static class Named implements BeanNameAware {
+    @Locked("'x'")
+    @Override
+    public void setBeanName(String name) {}
+  }
+
+  static class Injected {
+    @Locked("'x'")
+    @Autowired
+    void use(Environment environment) {}
+  }
+
+  static class NamedInDefinition {
+    @Locked("'x'")
+    void load() {}
+  }
+
+  @Test
+  void everyMethodThatSpringCallsWithoutTheProxyStopsTheStartUp() {
+    Stream.of(
+            application.withBean(Initializing.class),
+            application.withBean(Disposable.class),
+            application.withBean(Named.class),
+            application.withBean(Injected.class),
+            application.withBean(
+                NamedInDefinition.class,
+                NamedInDefinition::new,
+                bean -> bean.setInitMethodName("load")),
+            application.withBean(
+                NamedInDefinition.class,
+                NamedInDefinition::new,
+                bean -> bean.setDestroyMethodName("load")))
+        .forEach(
+            each ->
+                each.run(
+                    context ->
+                        assertThat(context).getFailure().hasMessageContaining("lifecycle method")));
   }
 
   record NeedsItEarly(Guard guard) implements BeanPostProcessor, Ordered {

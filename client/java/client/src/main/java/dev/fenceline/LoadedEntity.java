@@ -1,0 +1,203 @@
+package dev.fenceline;
+
+import static org.hibernate.bytecode.enhance.spi.LazyPropertyInitializer.UNFETCHED_PROPERTY;
+
+import java.sql.Blob;
+import java.sql.Clob;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.IdentityHashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import org.hibernate.Hibernate;
+import org.hibernate.LockMode;
+import org.hibernate.collection.spi.PersistentCollection;
+import org.hibernate.engine.spi.CollectionEntry;
+import org.hibernate.engine.spi.EntityEntry;
+import org.hibernate.engine.spi.SessionFactoryImplementor;
+import org.hibernate.engine.spi.SessionImplementor;
+import org.hibernate.engine.spi.Status;
+import org.hibernate.event.spi.EventType;
+import org.hibernate.event.spi.PostLoadEvent;
+import org.hibernate.event.spi.PostLoadEventListener;
+import org.hibernate.persister.collection.CollectionPersister;
+import org.hibernate.persister.entity.EntityPersister;
+import org.hibernate.type.CollectionType;
+import org.hibernate.type.Type;
+
+/** An entity in a Hibernate session. A property is known by its index. */
+record LoadedEntity(SessionImplementor session, Object entity, EntityEntry entry) {
+  /**
+   * A version makes a stale write fail by itself, and the caller may rely on the one that it read.
+   * A row that this transaction has written is locked, so nobody else has changed it since.
+   */
+  boolean mayBeStale() {
+    return (entry.getStatus() == Status.MANAGED || entry.getStatus() == Status.READ_ONLY)
+        && entry.isExistsInDatabase()
+        && entry.getLockMode() != LockMode.WRITE
+        && !persister().isVersioned()
+        && persister().isMutable()
+        && Hibernate.isInitialized(entity);
+  }
+
+  String typeName() {
+    return persister().getEntityName();
+  }
+
+  /** A read-only entity has no loaded state. */
+  boolean isChanged() {
+    return entry.getLoadedState() != null
+        && !differences(entry.getLoadedState(), values()).isEmpty();
+  }
+
+  Object[] values() {
+    return valuesOf(entity);
+  }
+
+  Object[] valuesOf(Object twin) {
+    return persister().getValues(Hibernate.unproxy(twin));
+  }
+
+  /** A copy that later changes to the entity don't reach. */
+  Object[] snapshot() {
+    Object[] values = values();
+    for (int i = 0; i < values.length; i++) {
+      values[i] = isComparable(i, values[i]) ? copy(i, values[i]) : values[i];
+    }
+    return values;
+  }
+
+  /** The properties that differ, collections aside. */
+  List<Integer> differences(Object[] these, Object[] those) {
+    return IntStream.range(0, these.length)
+        .filter(i -> these[i] != those[i] && isComparable(i, these[i]) && isComparable(i, those[i]))
+        .filter(i -> !new Value(type(i), these[i], factory()).is(those[i]))
+        .boxed()
+        .toList();
+  }
+
+  /** Takes its twin's values, and stays clean. Null means that its row is gone. */
+  void refreshFrom(Object twin) {
+    if (twin == null) {
+      session.evict(entity);
+      return;
+    }
+    Object[] values = values();
+    Object[] fresh = valuesOf(twin);
+    Object[] loaded = entry.getLoadedState();
+    List<Integer> stale = differences(values, fresh);
+    for (int i : stale) {
+      Object value = type(i).replace(fresh[i], values[i], session, entity, new IdentityHashMap<>());
+      persister().setValue(entity, i, value);
+      if (loaded != null) {
+        loaded[i] = copy(i, value);
+      }
+    }
+    for (int i = 0; i < values.length; i++) {
+      if (type(i) instanceof CollectionType type
+          && values[i] instanceof PersistentCollection<?> collection
+          && fresh[i] instanceof PersistentCollection<?> twins) {
+        refresh(type, collection, twins);
+      }
+    }
+    if (!stale.isEmpty()) {
+      runPostLoad();
+    }
+  }
+
+  /** Its callbacks may derive other fields from those that have changed. */
+  private void runPostLoad() {
+    PostLoadEvent event = new PostLoadEvent(session.asEventSource());
+    event.setEntity(entity).setId(entry.getId()).setPersister(persister());
+    factory()
+        .getEventEngine()
+        .getListenerRegistry()
+        .getEventListenerGroup(EventType.POST_LOAD)
+        .fireEventOnEachListener(event, PostLoadEventListener::onPostLoad);
+  }
+
+  /** In place, since the caller may have a reference to it. */
+  private void refresh(
+      CollectionType type, PersistentCollection<?> collection, PersistentCollection<?> fresh) {
+    CollectionEntry its = session.getPersistenceContext().getCollectionEntry(collection);
+    CollectionPersister role = its == null ? null : its.getLoadedPersister();
+    if (role == null
+        || !collection.wasInitialized()
+        || collection.isDirty()
+        || role.isAffectedByEnabledFilters(session)
+        || its.getSnapshot() != null && !collection.equalsSnapshot(role)
+        || contents(role, collection).equals(contents(role, fresh))) {
+      return;
+    }
+    Object elements =
+        fresh instanceof Map<?, ?> map
+            ? new LinkedHashMap<>(map)
+            : new ArrayList<>((Collection<?>) fresh);
+    type.replaceElements(elements, collection, entity, new IdentityHashMap<>(), session);
+    its.postInitialize(collection, session);
+    collection.clearDirty();
+  }
+
+  /** Equal for two collections of the same rows, even in different sessions. */
+  private Object contents(CollectionPersister role, Object collection) {
+    Function<Object, Value> element = each -> new Value(role.getElementType(), each, factory());
+    if (collection instanceof Map<?, ?> map) {
+      Map<Value, Value> entries = new HashMap<>();
+      map.forEach(
+          (key, value) ->
+              entries.put(new Value(role.getIndexType(), key, factory()), element.apply(value)));
+      return entries;
+    }
+    List<Value> elements = ((Collection<?>) collection).stream().map(element).toList();
+    return role.hasIndex()
+        ? elements
+        : elements.stream().collect(Collectors.groupingBy(each -> each, Collectors.counting()));
+  }
+
+  /** A converted value without an equals method differs even from its own copy. */
+  private boolean isComparable(int i, Object value) {
+    return !type(i).isCollectionType()
+        && value != UNFETCHED_PROPERTY
+        && !(value instanceof Blob || value instanceof Clob)
+        && (!type(i).isMutable() || new Value(type(i), value, factory()).is(copy(i, value)));
+  }
+
+  private Object copy(int i, Object value) {
+    return type(i).deepCopy(value, factory());
+  }
+
+  private Type type(int i) {
+    return persister().getPropertyTypes()[i];
+  }
+
+  private EntityPersister persister() {
+    return entry.getPersister();
+  }
+
+  private SessionFactoryImplementor factory() {
+    return persister().getFactory();
+  }
+
+  /** Compared as Hibernate compares it: an entity by its id. */
+  private record Value(Type type, Object value, SessionFactoryImplementor factory) {
+    boolean is(Object other) {
+      return value == other
+          || value != null && other != null && type.isEqual(value, other, factory);
+    }
+
+    @Override
+    public boolean equals(Object other) {
+      return other instanceof Value that && is(that.value);
+    }
+
+    @Override
+    public int hashCode() {
+      return value == null ? 0 : type.getHashCode(value, factory);
+    }
+  }
+}
