@@ -11,7 +11,7 @@ const hex = (i) => (Math.imul(i + 1, 0x85ebca6b) >>> 0).toString(16);
 
 describe("a cap", () => {
   const fill = (cap, userOf) => {
-    for (let i = 0; ; i++) {
+    for (let i = 0; cap.usedShare < 2; i++) {
       try {
         cap.check(userOf(i));
       } catch (error) {
@@ -75,7 +75,7 @@ describe("a service that fills --max-leases", () => {
     simulated(
       async (world, a, b) => {
         let count = 0;
-        while ((await codeOf(take(a, count))) === "OK") count++;
+        while ((await codeOf(take(a, count))) === "OK" && count < 2 * most) count++;
         expect(count).toBeLessThan(most);
         await world.until(async () => (await b.metric("leases_noted")) === count, "the mirror");
         expect(await codeOf(take(b, count))).toBe("RESOURCE_EXHAUSTED");

@@ -15,7 +15,7 @@ test("one command frees a cap that is full of leases that last for ever", { time
   const take = () => calls.acquire({ name: `job-${next++}:import`, longTtlMs: maxLongTtlMs });
   await Promise.all(
     Array.from({ length: 500 }, async () => {
-      while ((await codeOf(take())) === "OK");
+      while (next < 2 * most && (await codeOf(take())) === "OK");
     }),
   );
   expect(await gateway.metric("fenceline_leases_noted")).toBeGreaterThan(0.9 * most);

@@ -10,6 +10,7 @@ import { until } from "../../../testbed/processes.js";
 import { RedisServer } from "../../../testbed/redis.js";
 import { closing, encode, frame, long, newName, openHttp2, openSession } from "../../grpc/support.js";
 import { codeOf, connect, newLeaseToken } from "../../support/calls.js";
+import { word } from "../../support/names.js";
 
 const heapCapMb = 512;
 /** Buffers and HTTP/2 streams live outside the heap. */
@@ -132,9 +133,10 @@ test("leases of the largest size stop at the default limit, and those held go on
 }, async () => {
   const calls = open();
   const largest = (index) => ({
-    name: `${index}`.padEnd(512, "n"),
+    // Names and owners that are alike would stop before the limit.
+    name: `${word(index)}:`.padEnd(512, "n"),
     leaseToken: newLeaseToken().padEnd(128, "t"),
-    owner: "o".repeat(256),
+    owner: `${index}`.padEnd(256, "o"),
     ttlMs: 600_000,
   });
   // The bystander holds the first.
