@@ -1,5 +1,11 @@
-import { Redis } from "ioredis";
+import { ADDRCONFIG } from "node:dns";
+import { lookup } from "node:dns/promises";
+import { connect, isIP, type LookupFunction, type Socket } from "node:net";
+import { connect as connectTls } from "node:tls";
+import { AbstractConnector, Redis } from "ioredis";
+import { systemClock } from "../clock.js";
 import * as limits from "../limits.js";
+import { Names } from "./names.js";
 import type { Tls } from "./tls.js";
 import { hostOf } from "./url.js";
 
@@ -30,18 +36,66 @@ export interface ConnectionListener {
   closed(): void;
 }
 
-/** The address is "host:port", or the path of a Unix socket. The caller selects the database. */
-export type Dial = (address: string, credentials: Credentials, listener: ConnectionListener) => Connection;
-
-function endpoint(address: string, tls: Tls | undefined): object {
-  if (address.startsWith("/")) return { path: address };
-  const host = hostOf(address);
-  return { host, port: Number(address.slice(host.length + 1)), tls: tls?.(host) };
+export interface Dial {
+  /**
+   * The address is "host:port", or the path of a Unix socket. The caller selects the database. `alias` is a
+   * second host that the node announces. Its certificate may have either, and an IP address stands in for a
+   * name that doesn't resolve.
+   */
+  (address: string, credentials: Credentials, listener: ConnectionListener, alias?: string): Connection;
+  /** Say this often of an address that may be dialled at any moment, so that its name is known by then. */
+  expect?(address: string): void;
 }
 
-export const dialRedis: Dial = (address, { username, password, tls }, listener) => {
+/** One for the process, as Node's threads for look-ups are. */
+const names = new Names(systemClock, async (host) =>
+  (await lookup(host, { all: true, hints: ADDRCONFIG })).map(({ address }) => address),
+);
+
+/** Makes Node try these addresses in turn, as it would after a look-up of its own. */
+function answering(ips: readonly string[]): LookupFunction {
+  const all = ips.map((address) => ({ address, family: isIP(address) }));
+  return (_host, _options, callback) => setImmediate(callback, null, all);
+}
+
+/** ioredis starts the connection's time-out only once `connect` returns, so a look-up doesn't count. */
+function connectorTo(address: string, tls: Tls | undefined, alias?: string): new () => AbstractConnector {
+  return class extends AbstractConnector {
+    constructor() {
+      super(0);
+    }
+
+    override async connect(): Promise<Socket> {
+      this.connecting = true;
+      this.stream = address.startsWith("/") ? connect(address) : await this.connectTcp();
+      return this.stream;
+    }
+
+    private async connectTcp(): Promise<Socket> {
+      const host = hostOf(address);
+      const standIn = alias && isIP(alias) ? alias : undefined;
+      const answer = isIP(host) ? { ips: [host], inDoubt: false } : await names.resolve(host, standIn);
+      if (!this.connecting) throw new Error("the connection closed");
+      const port = Number(address.slice(host.length + 1));
+      const options = { host, port, autoSelectFamily: true, lookup: answering(answer.ips) };
+      const socket = tls ? connectTls({ ...options, ...tls(host, alias) }) : connect(options);
+      if (answer.inDoubt) {
+        // Behind a plain address, a new answer is the failover. The old primary may still take writes.
+        const timer = names.verify(host, answer, () =>
+          socket.destroy(new Error(`${host} has a new address`)),
+        );
+        socket.once("close", () => timer.cancel());
+      }
+      return socket;
+    }
+  };
+}
+
+export const dialRedis: Dial = (address, { username, password, tls }, listener, alias) => {
   const client = new Redis({
-    ...endpoint(address, tls),
+    Connector: connectorTo(address, tls, alias),
+    // Only tells ioredis to wait for the handshake.
+    tls: tls && {},
     username,
     password,
     protocol: 2,
@@ -51,7 +105,6 @@ export const dialRedis: Dial = (address, { username, password, tls }, listener) 
     enableReadyCheck: false,
     disableClientInfo: true,
     connectTimeout: limits.connectTimeoutMs,
-    disconnectTimeout: 0,
   });
   client.on("error", (error) => listener.failed(error));
   client.once("end", () => listener.closed());
@@ -72,4 +125,9 @@ export const dialRedis: Dial = (address, { username, password, tls }, listener) 
       if (client.status !== "end") client.disconnect();
     },
   };
+};
+
+dialRedis.expect = (address) => {
+  const host = hostOf(address);
+  if (!isIP(host)) names.refresh(host, limits.lookAheadMs);
 };

@@ -1,7 +1,8 @@
 import type { Clock, Timer } from "../clock.js";
 import * as limits from "../limits.js";
-import type { Connection, Credentials, Dial } from "./connection.js";
+import type { Connection, ConnectionListener, Credentials, Dial } from "./connection.js";
 import type { Login } from "./logins.js";
+import { stillLookingUp } from "./names.js";
 import { tlsAdvice } from "./tls.js";
 
 /** All that is needed to connect, except the address. */
@@ -9,6 +10,8 @@ export interface Dialer {
   clock: Clock;
   dial: Dial;
   credentials: Login;
+  /** The second host that a Cluster node announces, by the node's address. */
+  aliases: Map<string, string | undefined>;
 }
 
 export interface Failure {
@@ -21,6 +24,18 @@ export interface Failure {
 export function describeFailure(error: unknown): Failure {
   const { name, message, code } = error as NodeJS.ErrnoException;
   return { message: (message || code || name).replace(/, with args.*/s, ""), refused: name === "ReplyError" };
+}
+
+/** Undefined if Redis refuses the command. */
+export function unlessRefused(reply: Promise<unknown>): Promise<unknown> {
+  return reply.catch((error) => {
+    if (!describeFailure(error).refused) throw error;
+  });
+}
+
+/** Whether a name's first look-up is still under way. */
+export function awaitsDns({ message }: Failure): boolean {
+  return message.includes(stillLookingUp);
 }
 
 /**
@@ -79,11 +94,11 @@ export class Link {
   }
 
   private async connect(): Promise<void> {
-    const { clock, dial, credentials: login } = this.dialer;
+    const { clock, dial, credentials: login, aliases } = this.dialer;
     const credentials: Credentials = { ...login, password: login.password.toOffer(this.address) };
     let cause: Failure | undefined;
     let ended = false;
-    const client = dial(this.address, credentials, {
+    const listener: ConnectionListener = {
       failed(error) {
         cause ??= describeFailure(error);
       },
@@ -97,7 +112,8 @@ export class Link {
         this.failure = { message: advice ? `${message.trim()} (${advice})` : message, refused };
         if (!this.closed) this.timer = clock.after(limits.reconnectMs, () => void this.connect());
       },
-    });
+    };
+    const client = dial(this.address, credentials, listener, aliases.get(this.address));
     this.newest = client;
     const watchdog = whenSilent(client, clock, this.silenceMs, () => {
       cause ??= { message: `no answer in ${this.silenceMs} ms`, refused: false };

@@ -1,7 +1,7 @@
 import type { Timer } from "../clock.js";
 import * as limits from "../limits.js";
 import type { Connection } from "./connection.js";
-import { type Dialer, describeFailure, type Failure, Link } from "./link.js";
+import { awaitsDns, type Dialer, describeFailure, type Failure, Link } from "./link.js";
 import type { Replicas, Topology, Voters } from "./topology.js";
 
 /** What one Sentinel, or one node of a Cluster, believes. */
@@ -16,6 +16,8 @@ export interface View {
   primaries: (string | undefined)[];
   /** With the address of their primary. An address may come twice: a new node can take over an old one's. */
   replicas: (readonly [primary: string, Replicas])[];
+  /** The second host that a node announces, with the node's address. */
+  aliases: (readonly [address: string, alias: string | undefined])[];
 }
 
 /** How to question a Sentinel or a Cluster node. */
@@ -70,7 +72,7 @@ export class Quorum implements Topology, Voters {
 
   get failure(): Failure | undefined {
     const failures = [...this.members.values()].flatMap(({ link, failure }) => link.failure ?? failure ?? []);
-    const cause = failures.find(({ refused }) => refused) ?? failures[0];
+    const cause = failures.find(({ refused }) => refused) ?? failures.find(awaitsDns) ?? failures[0];
     if (cause && this.views().length === 0) return cause;
     const message = `no majority of its ${this.voterCount} voters names a primary`;
     return { message: cause ? `${message} (${cause.message})` : message, refused: false };
@@ -137,6 +139,10 @@ export class Quorum implements Topology, Voters {
 
   private poll(): void {
     for (const member of this.members.values()) void this.ask(member);
+    // A gateway must reach a promoted replica within the recovery window, however slow DNS is then.
+    for (const { addresses } of this.replicas.values()) {
+      for (const address of addresses) this.replicaDialer.dial.expect?.(address);
+    }
   }
 
   private async ask(member: Member): Promise<void> {
@@ -183,6 +189,8 @@ export class Quorum implements Topology, Voters {
 
   private count(): void {
     const views = this.views();
+    for (const [address, alias] of views.flatMap((view) => view.aliases))
+      this.dialer.aliases.set(address, alias);
     const peers = new Set([...this.seeds, ...views.flatMap((view) => view.peers)]);
     for (const address of peers) this.add(address);
 

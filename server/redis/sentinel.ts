@@ -1,5 +1,5 @@
 import type { Connection } from "./connection.js";
-import { describeFailure } from "./link.js";
+import { unlessRefused } from "./link.js";
 import type { Dialect, View } from "./quorum.js";
 
 /** Sentinel describes an instance as a flat list of names and values. */
@@ -16,13 +16,9 @@ function addressOf(instance: string[]): string {
  * promoted. Undefined if this user may not ask.
  */
 async function replicaCount(client: Connection, name: string): Promise<number | undefined> {
-  try {
-    const count = valueIn((await client.call("SENTINEL", "MASTER", name)) as string[], "num-slaves");
-    return count === undefined ? undefined : Number(count);
-  } catch (error) {
-    if (!describeFailure(error).refused) throw error;
-    return undefined;
-  }
+  const primary = (await unlessRefused(client.call("SENTINEL", "MASTER", name))) as string[] | undefined;
+  const count = valueIn(primary ?? [], "num-slaves");
+  return count === undefined ? undefined : Number(count);
 }
 
 /** Sentinel 6.0 lacks MYID. It has no ACL either, so INFO is allowed there. */
@@ -63,6 +59,7 @@ export function sentinelDialect(name: string): Dialect {
         peers,
         primaries: [named],
         replicas: named ? [[named, replicas]] : [],
+        aliases: [],
       };
     },
   };

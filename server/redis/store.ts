@@ -9,7 +9,7 @@ import { Confirmer } from "./confirmer.js";
 import type { Connection, Dial } from "./connection.js";
 import { Hints } from "./hints.js";
 import * as keys from "./keys.js";
-import { type Dialer, describeFailure, type Failure, type Link } from "./link.js";
+import { awaitsDns, type Dialer, describeFailure, type Failure, type Link } from "./link.js";
 import { type Logins, openLogins } from "./logins.js";
 import { RedisPartition } from "./partition.js";
 import { type Needs, type Primary, preflight } from "./preflight.js";
@@ -71,7 +71,7 @@ export class RedisStore implements Store {
     keys.checkKeyPrefix(keyPrefix);
     this.logins = openLogins(url, config, metrics.registry, log);
     const credentials = this.logins.redis;
-    const dialer = { clock, dial, credentials };
+    const dialer = { clock, dial, credentials, aliases: new Map<string, string | undefined>() };
     const caller = { gateway: gatewayId, host, channel: keys.hintChannelPrefix(keyPrefix) };
     const channel = `${caller.channel}${caller.gateway}`;
     const tags = url.kind === "cluster" ? keys.clusterPartitions.map(({ tag }) => tag) : [keys.soleTag];
@@ -178,6 +178,9 @@ export class RedisStore implements Store {
         if (wrongSetting.test(failure.message)) throw refusal;
         return refusal;
       }
+      // A look-up ends by itself, and its time doesn't count against Redis. A gateway that waits needn't know.
+      if (awaitsDns(failure) && !this.config.waitForRedis)
+        giveUpAt = this.clock.now() + limits.startupPatienceMs;
       if (this.clock.now() > giveUpAt)
         return new StartupError(`cannot use ${this.description}: ${failure.message}`);
       const sleptAt = this.clock.now();

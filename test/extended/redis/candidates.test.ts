@@ -20,7 +20,7 @@ async function beginBackup(primary) {
   return backup;
 }
 
-describe.concurrent.runIf(redisVersion() > 6)("a replica that Sentinel doesn't announce", () => {
+describe.runIf(redisVersion() > 6).concurrent("a replica that Sentinel doesn't announce", () => {
   test.for([
     ["beside another", 2, []],
     ["alone", 1, []],
