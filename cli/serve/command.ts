@@ -90,7 +90,7 @@ export function addServe(program: Command): void {
         sealMs,
         defaultMaxRecoveryWaitMs,
       ),
-      setting("--wait-for-redis", "start unready where Redis is unreachable, instead of exiting"),
+      setting("--wait-for-redis", "start unready while Redis can't serve, instead of exiting"),
     ],
     "Security:": [
       setting("--tokens-file <file>", "bearer tokens, each with its name prefixes and permissions"),
