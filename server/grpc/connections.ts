@@ -117,16 +117,17 @@ export class Http2Connection extends Connection {
 
   constructor(
     private readonly http2: ServerHttp2Session,
+    private readonly socket: Socket,
     connections: Connections,
   ) {
-    super(http2.socket, connections);
+    super(socket, connections);
     http2.on("stream", (stream, headers) => this.count(stream, headers));
   }
 
   probe(): void {
-    if (this.http2.destroyed) return;
-    if (this.unansweredProbes === missedKeepalives) this.destroy();
-    else if (this.unansweredProbes++ === 0) {
+    // Node can end a session and then wait for ever for its socket, which it has stopped reading.
+    if (this.unansweredProbes === missedKeepalives) this.socket.destroy();
+    else if (this.unansweredProbes++ === 0 && !this.http2.destroyed) {
       const answered = (): void => {
         this.unansweredProbes = 0;
       };

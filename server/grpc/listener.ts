@@ -51,9 +51,14 @@ export async function startListener(options: {
   const { context, tls, intervals, serveSession } = options;
   const serveHttp1 = http1Server(context, intervals);
   const { http2Server, serveHttp2, serveGrpc } = takeHttp2Server(options.grpc, tls);
+  // Node makes each session within this event, and gives no way to close a session's socket.
+  let newest: Socket;
+  http2Server.prependListener(tls ? "secureConnection" : "connection", (socket: Socket) => {
+    newest = socket;
+  });
   http2Server.on("session", (http2) => {
     destroyBetweenPackets(http2);
-    context.connections.add(new Http2Connection(http2, context.connections), http2);
+    context.connections.add(new Http2Connection(http2, newest, context.connections), newest);
   });
   http2Server.on("unknownProtocol", serveHttp1);
   http2Server.on("stream", (stream, headers) => {

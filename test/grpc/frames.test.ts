@@ -65,11 +65,16 @@ test.each([
   "a gateway %s grants after any frames in any packets",
   { timeout: 60_000 + 1_000 * numRuns },
   async (_, secure, intervals) => {
+    const options = secure ? { token, tls: { ca } } : {};
     const gateway = await Gateway.start(shared.redis.url, {
       nodeArgs: withIntervals(intervals),
       args: secure ? ["--tls-cert", server.certFile, "--tls-key", server.keyFile] : [],
       env: secure ? { FENCELINE_AUTH_TOKEN: token } : {},
     });
+    // Only Linux has this metric.
+    const openFiles = async () => (process.platform === "linux" ? gateway.metric("process_open_fds") : 0);
+    await expectGrant(gateway, options);
+    const openAtFirst = await openFiles();
     const conversations = fc.array(conversation, {
       minLength: connectionsAtOnce,
       maxLength: connectionsAtOnce,
@@ -77,12 +82,14 @@ test.each([
     await fc.assert(
       fc.asyncProperty(conversations, async (all) => {
         await Promise.all(all.map((each) => converse(gateway, secure, each)));
-        await expectGrant(gateway, secure ? { token, tls: { ca } } : {});
+        await expectGrant(gateway, options);
       }),
       // A dead gateway fails every smaller case too, so shrinking would mislead.
       { seed, numRuns, endOnFailure: true },
     );
     await until(async () => (await gateway.metric("fenceline_sessions")) === 0, "every session to end");
+    // The scrapes may keep one more connection.
+    await until(async () => (await openFiles()) <= openAtFirst + 1, "every socket to close");
     // The frames got as far as the locks, and none of them met a bug.
     expect(await gateway.metric("fenceline_acquires_total", { group: "(none)" })).toBeGreaterThan(0);
     expect(gateway.process.output).not.toContain("unexpected error");
