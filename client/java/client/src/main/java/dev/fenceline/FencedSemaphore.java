@@ -1,14 +1,20 @@
 package dev.fenceline;
 
+import dev.fenceline.SeveralPermits.Taking;
 import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.TimeUnit;
 
 /**
  * A fair distributed semaphore. Each permit is a renewed lease, so a dead process's permits become
  * free when they expire. Any thread may release a permit that the same client took.
  *
- * <p>For a permit with a fencing token, a fixed lease time or a callback on loss, acquire a {@link
- * Lease} with {@link LockOptions#semaphore}.
+ * <p>A call for several permits gets all or none. It first takes the lock {@code NAME#gate}, for
+ * which even a try waits up to 1 s.
+ *
+ * <p>For permits with fencing tokens, a fixed lease time or a callback on loss, use {@link
+ * LockClient#acquirePermits}.
  */
 public final class FencedSemaphore {
   private final LockClient client;
@@ -31,47 +37,105 @@ public final class FencedSemaphore {
 
   /** Waits for a permit. An interrupt leaves the queue. */
   public void acquire() throws InterruptedException {
-    keep(client.acquirer.acquire(name, options, Clock.NEVER));
-  }
-
-  public void acquireUninterruptibly() {
-    keep(client.acquirer.acquireUninterruptibly(name, options, Clock.NEVER));
-  }
-
-  public boolean tryAcquire() {
-    return keep(client.acquirer.tryOnce(name, options));
-  }
-
-  public boolean tryAcquire(Duration waitTime) throws InterruptedException {
-    return tryAcquire(TimeUnit.NANOSECONDS.convert(waitTime), TimeUnit.NANOSECONDS);
-  }
-
-  public boolean tryAcquire(long waitTime, TimeUnit unit) throws InterruptedException {
-    return keep(client.acquirer.tryAcquire(name, options, Math.max(0, unit.toNanos(waitTime))));
+    acquire(1);
   }
 
   /**
-   * Gives back one permit.
+   * Waits for this many permits. An interrupt gives back those that had come.
    *
-   * @throws IllegalStateException if this client holds none: a release never creates a permit
-   * @throws FencelineException {@code LEASE_LOST} if the permit had been lost
+   * @throws IllegalArgumentException if the semaphore has fewer, since the wait would never end
    */
-  public void release() {
-    Lease lease = held.remove(name);
-    if (lease == null) {
-      throw new IllegalStateException("this client holds no permit of " + Text.quoted(name));
+  public void acquire(int count) throws InterruptedException {
+    if (count != 0) {
+      held.add(several(count, Clock.NEVER).take());
     }
-    lease.close();
+  }
+
+  public void acquireUninterruptibly() {
+    acquireUninterruptibly(1);
+  }
+
+  public void acquireUninterruptibly(int count) {
+    if (count != 0) {
+      held.add(several(count, Clock.NEVER).takeUninterruptibly());
+    }
+  }
+
+  public boolean tryAcquire() {
+    return tryAcquire(1);
+  }
+
+  public boolean tryAcquire(int count) {
+    return attempt(count, () -> several(count, 0).takeUninterruptibly());
+  }
+
+  public boolean tryAcquire(Duration waitTime) throws InterruptedException {
+    return tryAcquire(1, waitTime);
+  }
+
+  public boolean tryAcquire(int count, Duration waitTime) throws InterruptedException {
+    return tryAcquire(count, TimeUnit.NANOSECONDS.convert(waitTime), TimeUnit.NANOSECONDS);
+  }
+
+  public boolean tryAcquire(long waitTime, TimeUnit unit) throws InterruptedException {
+    return tryAcquire(1, waitTime, unit);
+  }
+
+  public boolean tryAcquire(int count, long waitTime, TimeUnit unit) throws InterruptedException {
+    return attempt(count, () -> several(count, Math.max(0, unit.toNanos(waitTime))).take());
+  }
+
+  /** Takes the permits that are free now, and returns how many. It takes none if others wait. */
+  public int drainPermits() {
+    int free = availablePermits();
+    while (!tryAcquire(free)) {
+      int left = availablePermits();
+      free = left < free ? left : 0;
+    }
+    return free;
+  }
+
+  public void release() {
+    release(1);
+  }
+
+  /**
+   * Gives back this many permits.
+   *
+   * @throws IllegalStateException if this client holds fewer: a release never creates a permit
+   * @throws FencelineException {@code LEASE_LOST} if one had been lost. All are still given back.
+   */
+  public void release(int count) {
+    if (count != 0) {
+      Limits.count("the number of permits", count, Integer.MAX_VALUE);
+      new LeaseGroup(held.remove(name, count)).close();
+    }
+  }
+
+  /** How many it has in all. */
+  public int getPermits() {
+    return permits;
+  }
+
+  /** How many are taken, by any client. */
+  public int acquiredPermits() {
+    return client.inspect(name).getHolderCount();
   }
 
   public int availablePermits() {
-    return Math.max(0, permits - client.inspect(name).getHolderCount());
+    return Math.max(0, permits - acquiredPermits());
   }
 
-  private boolean keep(Lease lease) {
-    if (lease != null) {
-      held.add(lease);
+  private <E extends Exception> boolean attempt(int count, Taking<E> taking) throws E {
+    if (count == 0 || count > permits) {
+      return count == 0;
     }
-    return lease != null;
+    Optional<List<Lease>> taken = SeveralPermits.unlessBusy(taking);
+    taken.ifPresent(held::add);
+    return taken.isPresent();
+  }
+
+  private SeveralPermits several(int count, long waitNanos) {
+    return new SeveralPermits(client, name, count, options, waitNanos);
   }
 }

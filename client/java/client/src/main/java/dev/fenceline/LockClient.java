@@ -100,6 +100,26 @@ public class LockClient implements AutoCloseable {
     return acquirer.acquireAll(names, options, options.waitNanos(DEFAULT_WAIT));
   }
 
+  /**
+   * Takes this many permits of a semaphore or none, within one wait. Each is a lease. A fixed lease
+   * time starts when all have come. See {@link FencedSemaphore}.
+   *
+   * @param options from {@link LockOptions#semaphore}
+   * @throws FencelineException {@code BUSY} if too few were free when the wait ended
+   */
+  public LeaseGroup acquirePermits(String name, int count, LockOptions options)
+      throws InterruptedException {
+    long wait = options.waitNanos(DEFAULT_WAIT);
+    return new LeaseGroup(new SeveralPermits(this, name, count, options, wait).take());
+  }
+
+  /** Tries once, unless the options set a wait. */
+  public Optional<LeaseGroup> tryAcquirePermits(String name, int count, LockOptions options)
+      throws InterruptedException {
+    SeveralPermits permits = new SeveralPermits(this, name, count, options, options.waitNanos(0));
+    return SeveralPermits.unlessBusy(permits::take).map(LeaseGroup::new);
+  }
+
   public CompletableFuture<Lease> acquireAsync(String name) {
     return acquireAsync(name, EXCLUSIVE);
   }
