@@ -2,17 +2,22 @@ package dev.fenceline;
 
 import dev.fenceline.FencelineException.Code;
 import dev.fenceline.Hold.Kind;
+import java.util.ArrayList;
 import java.util.Collection;
-import java.util.HashMap;
+import java.util.Comparator;
 import java.util.List;
-import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 
-/** The ways to take a lock. All that block end in {@link #take}, which applies the safeguards. */
+/** The ways to take a lock. All that block end in {@link #admit}, which applies the safeguards. */
 final class Acquirer {
   /** How a thread blocks: {@link Futures#await} or {@link Futures#join}. */
   interface Blocking<E extends Exception> {
     Lease until(CompletableFuture<Lease> acquisition) throws E;
+  }
+
+  private interface Collector<E extends Exception> {
+    /** Returns whether any lease is new to the thread. If it throws, they are all given back. */
+    boolean addTo(List<Lease> leases) throws E;
   }
 
   /**
@@ -53,18 +58,10 @@ final class Acquirer {
     return acquireAll(List.of(name), options, waitNanos).get(name);
   }
 
-  Lease acquireUninterruptibly(String name, LockOptions options, long waitNanos) {
-    return only(take(leases(List.of(name), options, waitNanos, false), Futures::join));
-  }
-
   /** Returns null if the lock was busy. */
   Lease tryAcquire(String name, LockOptions options, long waitNanos) throws InterruptedException {
-    return only(takeInterruptibly(leases(List.of(name), options, waitNanos, true)));
-  }
-
-  /** Returns null if the lock was busy. It ignores interrupts. */
-  Lease tryOnce(String name, LockOptions options) {
-    return only(take(leases(List.of(name), options, 0, true), Futures::join));
+    List<Hold> holds = takeInterruptibly(leases(List.of(name), options, waitNanos, true));
+    return holds.isEmpty() ? null : holds.get(0).lease;
   }
 
   LeaseGroup acquireAll(Collection<String> names, LockOptions options, long waitNanos)
@@ -89,31 +86,57 @@ final class Acquirer {
 
   /** Takes all the names or none, and adds them to the thread's table. Empty if a try fails. */
   <E extends Exception> List<Hold> take(Request request, Blocking<E> blocking) throws E {
-    Holds table = Holds.ofThread();
+    return admit(request, leases -> collectNames(request, blocking, leases));
+  }
+
+  /** Takes this many permits of a semaphore or none. Empty if a try fails. */
+  <E extends Exception> List<Lease> takePermits(
+      String name, int count, LockOptions options, long wait, boolean isTry, Blocking<E> blocking)
+      throws E {
+    Request request = leases(List.of(name), options, wait, isTry);
+    SeveralPermits<E> permits = new SeveralPermits<>(this, request, count, blocking);
+    if (wait > 0) {
+      new Reentry(context, name, request.options).refuseWait();
+    }
+    return admit(request, leases -> leases.addAll(permits.take())).stream()
+        .map(hold -> hold.lease)
+        .toList();
+  }
+
+  private <E extends Exception> boolean collectNames(
+      Request request, Blocking<E> blocking, List<Lease> leases) throws E {
     long waitUntil = Clock.after(Clock.now(), request.waitNanos);
-    Map<String, Lease> leases = new HashMap<>();
+    List<String> missing = new ArrayList<>();
+    // Before any wait, so that a thread that would wait for itself fails at once.
+    for (String name : request.names) {
+      Lease own = shareOwn(name, request);
+      if (own == null) {
+        missing.add(name);
+      } else {
+        leases.add(own);
+      }
+    }
+    for (String name : missing) {
+      long wait = Clock.until(waitUntil);
+      leases.add(blocking.until(watched(start(name, request, wait), name, request, wait)));
+    }
+    leases.sort(Comparator.comparing(Lease::name, Names.ORDER));
+    return !missing.isEmpty();
+  }
+
+  private <E extends Exception> List<Hold> admit(Request request, Collector<E> collector) throws E {
+    Holds table = Holds.ofThread();
+    List<Lease> leases = new ArrayList<>();
     List<Hold> holds = List.of();
     try {
-      // Before any wait, so that a thread that would wait for itself fails at once.
-      for (String name : request.names) {
-        leases.computeIfAbsent(name, any -> shareOwn(name, request));
-      }
-      boolean isFirstEntry = leases.size() < request.names.size();
-      for (String name : request.names) {
-        if (!leases.containsKey(name)) {
-          long wait = waitUntil == Clock.NEVER ? waitUntil : Math.max(0, waitUntil - Clock.now());
-          leases.put(name, blocking.until(start(name, request, wait)));
-        }
-      }
+      boolean isFirstEntry = collector.addTo(leases);
       if (leases.size() > 1) {
-        leases.values().forEach(Lease::checkValid);
+        leases.forEach(Lease::checkValid);
       }
       Job job = request.kind == Kind.CALL ? null : Job.current();
       holds =
-          request.names.stream()
-              .map(
-                  name ->
-                      new Hold(request.kind, leases.get(name), request.names, request.isTry, job))
+          leases.stream()
+              .map(lease -> new Hold(request.kind, lease, request.names, request.isTry, job))
               .toList();
       holds.forEach(table::add);
       if (isFirstEntry && Libraries.HIBERNATE && request.options.has(Safeguard.FRESH_ENTITIES)) {
@@ -121,7 +144,7 @@ final class Acquirer {
       }
     } catch (Throwable e) {
       holds.forEach(table::remove);
-      leases.values().stream().map(Lease::abandon).toList().forEach(Futures::join);
+      leases.stream().map(Lease::abandon).toList().forEach(Futures::join);
       if (request.isTry
           && e instanceof FencelineException failure
           && failure.code() == Code.BUSY
@@ -130,7 +153,7 @@ final class Acquirer {
       }
       throw e;
     }
-    leases.values().forEach(Lease::joinTransaction);
+    leases.forEach(Lease::joinTransaction);
     return holds;
   }
 
@@ -164,19 +187,25 @@ final class Acquirer {
     return null;
   }
 
-  private CompletableFuture<Lease> start(String name, Request request, long wait) {
-    List<Grant> kept =
-        Holds.ofThread().find(context, name, hold -> hold.kind == Kind.KEPT).stream()
-            .map(hold -> hold.lease.grant)
-            .filter(grant -> !grant.isReleased())
-            .distinct()
-            .toList();
-    CompletableFuture<Lease> acquisition =
-        Reacquisition.orElse(
-            kept,
-            request.options,
-            wait,
-            () -> new Acquisition(context, name, request.options, wait).start());
+  /** What the thread's transactions keep of a name. */
+  List<Grant> kept(String name) {
+    return Holds.ofThread().find(context, name, hold -> hold.kind == Kind.KEPT).stream()
+        .map(hold -> hold.lease.grant)
+        .filter(grant -> !grant.isReleased())
+        .distinct()
+        .toList();
+  }
+
+  CompletableFuture<Lease> start(String name, Request request, long wait) {
+    return Reacquisition.orElse(
+        kept(name),
+        request.options,
+        wait,
+        () -> new Acquisition(context, name, request.options, wait).start());
+  }
+
+  CompletableFuture<Lease> watched(
+      CompletableFuture<Lease> acquisition, String name, Request request, long wait) {
     return wait > 0 && request.options.has(Safeguard.DEADLOCK_CHECK)
         ? DeadlockCheck.over(acquisition, context, name, request)
         : acquisition;
@@ -192,9 +221,5 @@ final class Acquirer {
     if (!changed.isEmpty()) {
       taken.get(0).lease.entityCheck = () -> ChangedEntity.check(changed, taken.get(0).names);
     }
-  }
-
-  private static Lease only(List<Hold> holds) {
-    return holds.isEmpty() ? null : holds.get(0).lease;
   }
 }

@@ -19,6 +19,11 @@ final class Clock {
     return nanos > NEVER - instant ? NEVER : instant + nanos;
   }
 
+  /** The time left: zero if it has passed, and {@link #NEVER} for never. */
+  static long until(long instant) {
+    return instant == NEVER ? NEVER : Math.max(0, instant - now());
+  }
+
   /** Rounded up, and zero for a span that has passed. */
   static long millis(long nanos) {
     return nanos <= 0 ? 0 : (nanos - 1) / MILLISECOND + 1;

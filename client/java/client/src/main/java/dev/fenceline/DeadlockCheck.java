@@ -5,6 +5,7 @@ import dev.fenceline.Hold.Kind;
 import dev.fenceline.v1.Holder;
 import dev.fenceline.v1.InspectRequest;
 import dev.fenceline.v1.LockInfo;
+import dev.fenceline.v1.Mode;
 import dev.fenceline.v1.Operation;
 import java.util.Arrays;
 import java.util.List;
@@ -124,8 +125,8 @@ final class DeadlockCheck {
         .filter(hold -> hold.lease.grant.context == context)
         .map(hold -> hold.lease.name())
         .distinct()
-        .filter(held -> Names.ORDER.compare(held, name) > 0)
-        .filter(held -> hasStalledLong || inspect(held).getWaiters() > 0)
+        .filter(held -> Names.ORDER.compare(held, name) > 0 || wantsMorePermitsOf(held))
+        .filter(held -> hasStalledLong || inspect(held).getWaiters() > (held.equals(name) ? 1 : 0))
         .findFirst()
         .map(
             held ->
@@ -134,6 +135,12 @@ final class DeadlockCheck {
                     + ", which the holder may be waiting for. Take all the locks at once, or in"
                     + " the order of their names")
         .orElse(null);
+  }
+
+  /** Two transactions that each keep some permits and want more close a cycle on one name. */
+  private boolean wantsMorePermitsOf(String held) {
+    return options.request().getMode() == Mode.MODE_SEMAPHORE
+        && (name.equals(held) || name.equals(SeveralPermits.gateOf(held)));
   }
 
   /** The oldest reader waits longer than the others, so that one of them goes on. */

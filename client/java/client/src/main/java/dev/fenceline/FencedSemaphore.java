@@ -1,9 +1,7 @@
 package dev.fenceline;
 
-import dev.fenceline.SeveralPermits.Taking;
 import java.time.Duration;
 import java.util.List;
-import java.util.Optional;
 import java.util.concurrent.TimeUnit;
 
 /**
@@ -47,7 +45,7 @@ public final class FencedSemaphore {
    */
   public void acquire(int count) throws InterruptedException {
     if (count != 0) {
-      held.add(several(count, Clock.NEVER).take());
+      held.add(client.permits(name, count, options, Clock.NEVER, false));
     }
   }
 
@@ -57,7 +55,7 @@ public final class FencedSemaphore {
 
   public void acquireUninterruptibly(int count) {
     if (count != 0) {
-      held.add(several(count, Clock.NEVER).takeUninterruptibly());
+      held.add(takeUninterruptibly(count, Clock.NEVER, false));
     }
   }
 
@@ -66,7 +64,7 @@ public final class FencedSemaphore {
   }
 
   public boolean tryAcquire(int count) {
-    return attempt(count, () -> several(count, 0).takeUninterruptibly());
+    return count == 0 || count <= permits && keep(takeUninterruptibly(count, 0, true));
   }
 
   public boolean tryAcquire(Duration waitTime) throws InterruptedException {
@@ -82,7 +80,8 @@ public final class FencedSemaphore {
   }
 
   public boolean tryAcquire(int count, long waitTime, TimeUnit unit) throws InterruptedException {
-    return attempt(count, () -> several(count, Math.max(0, unit.toNanos(waitTime))).take());
+    long wait = Math.max(0, unit.toNanos(waitTime));
+    return count == 0 || count <= permits && keep(client.permits(name, count, options, wait, true));
   }
 
   /** Takes the permits that are free now, and returns how many. It takes none if others wait. */
@@ -126,16 +125,12 @@ public final class FencedSemaphore {
     return Math.max(0, permits - acquiredPermits());
   }
 
-  private <E extends Exception> boolean attempt(int count, Taking<E> taking) throws E {
-    if (count == 0 || count > permits) {
-      return count == 0;
-    }
-    Optional<List<Lease>> taken = SeveralPermits.unlessBusy(taking);
-    taken.ifPresent(held::add);
-    return taken.isPresent();
+  private List<Lease> takeUninterruptibly(int count, long waitNanos, boolean isTry) {
+    return client.acquirer.takePermits(name, count, options, waitNanos, isTry, Futures::join);
   }
 
-  private SeveralPermits several(int count, long waitNanos) {
-    return new SeveralPermits(client, name, count, options, waitNanos);
+  private boolean keep(List<Lease> leases) {
+    held.add(leases);
+    return !leases.isEmpty();
   }
 }

@@ -109,15 +109,14 @@ public class LockClient implements AutoCloseable {
    */
   public LeaseGroup acquirePermits(String name, int count, LockOptions options)
       throws InterruptedException {
-    long wait = options.waitNanos(DEFAULT_WAIT);
-    return new LeaseGroup(new SeveralPermits(this, name, count, options, wait).take());
+    return new LeaseGroup(permits(name, count, options, options.waitNanos(DEFAULT_WAIT), false));
   }
 
   /** Tries once, unless the options set a wait. */
   public Optional<LeaseGroup> tryAcquirePermits(String name, int count, LockOptions options)
       throws InterruptedException {
-    SeveralPermits permits = new SeveralPermits(this, name, count, options, options.waitNanos(0));
-    return SeveralPermits.unlessBusy(permits::take).map(LeaseGroup::new);
+    List<Lease> leases = permits(name, count, options, options.waitNanos(0), true);
+    return leases.isEmpty() ? Optional.empty() : Optional.of(new LeaseGroup(leases));
   }
 
   public CompletableFuture<Lease> acquireAsync(String name) {
@@ -294,6 +293,12 @@ public class LockClient implements AutoCloseable {
     if (!context.isClosed()) {
       context.tellOfRevocation(name, fencingTokens);
     }
+  }
+
+  List<Lease> permits(String name, int count, LockOptions options, long wait, boolean isTry)
+      throws InterruptedException {
+    Futures.checkInterrupt();
+    return acquirer.takePermits(name, count, options, wait, isTry, Futures::await);
   }
 
   private CompletableFuture<Lease> start(String name, LockOptions options, long defaultWait) {

@@ -1,17 +1,18 @@
 package dev.fenceline;
 
+import dev.fenceline.Acquirer.Blocking;
+import dev.fenceline.Acquirer.Request;
 import dev.fenceline.v1.Mode;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 
 /**
  * Takes a number of a semaphore's permits, or none. Two callers that each held a part could wait
  * for each other, so only the holder of the semaphore's gate collects more than one.
  */
-final class SeveralPermits {
+final class SeveralPermits<E extends Exception> {
   /** Every client must use the same gate. */
   private static final String GATE_SUFFIX = "#gate";
 
@@ -21,11 +22,9 @@ final class SeveralPermits {
   /** Asked for together, they keep their places side by side. More could fill a gateway's cap. */
   private static final int BATCH = 64;
 
-  interface Taking<E extends Exception> {
-    List<Lease> run() throws E;
-  }
-
-  private final LockClient client;
+  private final Acquirer acquirer;
+  private final Request request;
+  private final Blocking<E> blocking;
   private final String name;
   private final int count;
   private final LockOptions options;
@@ -36,49 +35,30 @@ final class SeveralPermits {
   /** Fails if the gate or a permit is lost meanwhile. */
   private final CompletableFuture<Lease> loss = new CompletableFuture<>();
 
-  private boolean interruptible;
   private CompletableFuture<Lease> gate;
 
-  SeveralPermits(LockClient client, String name, int count, LockOptions options, long waitNanos) {
+  SeveralPermits(Acquirer acquirer, Request request, int count, Blocking<E> blocking) {
+    options = request.options();
     if (options.request().getMode() != Mode.MODE_SEMAPHORE) {
       throw new IllegalArgumentException("permits need the options of LockOptions.semaphore(n)");
     }
-    this.client = client;
-    this.name = Limits.name(name);
-    this.count = Limits.count("the number of permits", count, options.request().getMaxHolders());
-    this.options = client.acquirer.complete(options);
-    waitUntil = Clock.after(Clock.now(), waitNanos);
+    this.acquirer = acquirer;
+    this.request = request;
+    this.blocking = blocking;
+    this.count = Limits.count("the number of permits", count, options.limit());
+    name = request.names().get(0);
+    waitUntil = Clock.after(Clock.now(), request.waitNanos());
   }
 
-  static <E extends Exception> Optional<List<Lease>> unlessBusy(Taking<E> taking) throws E {
-    try {
-      return Optional.of(taking.run());
-    } catch (FencelineException e) {
-      if (e.code() != FencelineException.Code.BUSY) {
-        throw e;
-      }
-      return Optional.empty();
-    }
+  static String gateOf(String name) {
+    return name + GATE_SUFFIX;
   }
 
   /** Throws {@code BUSY} if they were not all free within the wait. */
-  List<Lease> take() throws InterruptedException {
-    Futures.checkInterrupt();
-    interruptible = true;
-    return collectOrGiveBack();
-  }
-
-  List<Lease> takeUninterruptibly() {
-    try {
-      return collectOrGiveBack();
-    } catch (InterruptedException e) {
-      throw new AssertionError(e);
-    }
-  }
-
-  private List<Lease> collectOrGiveBack() throws InterruptedException {
+  List<Lease> take() throws E {
     try {
       collect();
+      return permits;
     } catch (Throwable e) {
       // The permits go first, so that the gate's next holder finds them free.
       asked.stream().map(SeveralPermits::giveBack).toList().forEach(Futures::join);
@@ -88,13 +68,11 @@ final class SeveralPermits {
         giveBack(gate);
       }
     }
-    permits.forEach(Lease::joinTransaction);
-    return permits;
   }
 
-  private void collect() throws InterruptedException {
+  private void collect() throws E {
     // What the thread's transaction keeps needs no gate, whose holder may be waiting for just that.
-    ask((int) Math.min(count, keptByTransaction()));
+    ask((int) acquirer.kept(name).stream().filter(Grant::isOnlyKept).limit(count).count());
     if (count - permits.size() > 1) {
       takeGate();
     }
@@ -106,31 +84,25 @@ final class SeveralPermits {
     if (count > 1 && options.renewedToMs() == 0) {
       startFixedTime();
     }
-    permits.forEach(Lease::checkValid);
   }
 
-  private long keptByTransaction() {
-    return Transactions.keptFor(client.context, name).stream().filter(Grant::isOnlyKept).count();
-  }
-
-  private void takeGate() throws InterruptedException {
-    LockOptions renewed =
-        LockOptions.exclusive().owner(options.request().getOwner()).ignoreTransactions();
+  private void takeGate() throws E {
+    LockOptions renewed = LockOptions.exclusive().owner(options.request().getOwner());
     int maxWaiters = options.request().getMaxWaiters();
     renewed = maxWaiters > 0 ? renewed.maxWaiters(maxWaiters) : renewed;
     renewed = options.request().getLongLived() ? renewed.longLived() : renewed;
     String gateName =
-        Limits.text("a semaphore's name with #gate", name + GATE_SUFFIX, 1, Limits.MAX_NAME_BYTES);
-    gate = client.acquirer.start(gateName, renewed, Math.max(MIN_GATE_WAIT, waitLeft()));
-    await(gate);
+        Limits.text("a semaphore's name with #gate", gateOf(name), 1, Limits.MAX_NAME_BYTES);
+    gate = acquirer.startAsync(gateName, renewed, Math.max(MIN_GATE_WAIT, Clock.until(waitUntil)));
+    await(gate, gateName);
   }
 
-  private void ask(int more) throws InterruptedException {
+  private void ask(int more) throws E {
     for (int i = 0; i < more; i++) {
-      asked.add(client.acquirer.start(name, options, waitLeft()));
+      asked.add(acquirer.start(name, request, Clock.until(waitUntil)));
     }
     while (permits.size() < asked.size()) {
-      Lease permit = await(asked.get(permits.size()));
+      Lease permit = await(asked.get(permits.size()), name);
       permits.add(permit);
       if (count > 1) {
         // Even a fixed lease must last until the others have come.
@@ -145,15 +117,12 @@ final class SeveralPermits {
     permits.stream().map(permit -> permit.renewal(ttl)).toList().forEach(Futures::join);
   }
 
-  private Lease await(CompletableFuture<Lease> acquisition) throws InterruptedException {
-    CompletableFuture<Lease> first = acquisition.applyToEither(loss, lease -> lease);
-    Lease lease = interruptible ? Futures.await(first) : Futures.join(first);
+  private Lease await(CompletableFuture<Lease> acquisition, String lock) throws E {
+    CompletableFuture<Lease> watched =
+        acquirer.watched(acquisition, lock, request, Clock.until(waitUntil));
+    Lease lease = blocking.until(watched.applyToEither(loss, granted -> granted));
     lease.renewer().lost.thenAccept(loss::completeExceptionally);
     return lease;
-  }
-
-  private long waitLeft() {
-    return waitUntil == Clock.NEVER ? Clock.NEVER : Math.max(0, waitUntil - Clock.now());
   }
 
   private static CompletableFuture<?> giveBack(CompletableFuture<Lease> acquisition) {

@@ -5,8 +5,8 @@ import static dev.fenceline.FencelineException.Code.LEASE_LOST;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import dev.fenceline.testbed.GatewayTest;
 import dev.fenceline.v1.LockInfo;
 import java.time.Duration;
 import java.util.List;
@@ -15,12 +15,11 @@ import java.util.concurrent.CyclicBarrier;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
-import org.h2.jdbcx.JdbcDataSource;
 import org.junit.jupiter.api.Test;
-import org.springframework.jdbc.datasource.DataSourceTransactionManager;
-import org.springframework.transaction.support.TransactionTemplate;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
-class SeveralPermitsTest extends GatewayTest {
+class SeveralPermitsTest extends DatabaseTest {
   private static final LockOptions OF_FOUR = LockOptions.semaphore(4);
 
   private final String gate = name + "#gate";
@@ -58,8 +57,10 @@ class SeveralPermitsTest extends GatewayTest {
 
   @Test
   void ofTwoTriesForThreeOfFourExactlyOneWins() throws Exception {
+    CyclicBarrier together = new CyclicBarrier(2);
     for (int round = 0; round < 10; round++) {
-      var mine = onAnotherThread(() -> semaphore.tryAcquire(3));
+      var mine = onAnotherThread(() -> together.await() >= 0 && semaphore.tryAcquire(3));
+      together.await();
       boolean theirs = elsewhere.tryAcquire(3);
       assertThat(mine.get()).isNotEqualTo(theirs);
       assertThat(holders()).isEqualTo(3);
@@ -131,24 +132,41 @@ class SeveralPermitsTest extends GatewayTest {
   }
 
   @Test
-  void aTransactionKeepsThePermitsButNotTheGateAndMayTakeThemAgain() {
-    JdbcDataSource database = new JdbcDataSource();
-    database.setURL("jdbc:h2:mem:");
-    FutureTask<?> rival =
-        new TransactionTemplate(new DataSourceTransactionManager(database))
-            .execute(
-                status -> {
-                  semaphore.acquireUninterruptibly(3);
-                  assertThat(semaphore.tryAcquire(2)).isFalse();
-                  semaphore.release(3);
-                  assertThat(holders()).isEqualTo(3);
-                  var waiting = onAnotherThread(() -> elsewhere.tryAcquire(3, LONG));
-                  awaitWaiters(2);
-                  assertThat(semaphore.tryAcquire(3)).isTrue();
-                  semaphore.release(3);
-                  return waiting;
-                });
-    assertThat(rival).succeedsWithin(LONG).isEqualTo(true);
+  void aTransactionKeepsThePermitsButNotTheGateAndMayTakeThemAgain() throws Exception {
+    var rival = new FutureTask<>(() -> elsewhere.tryAcquire(3, LONG));
+    inTransaction(
+        () -> {
+          semaphore.acquireUninterruptibly(3);
+          assertThat(semaphore.tryAcquire(2)).isFalse();
+          semaphore.release(3);
+          assertThat(holders()).isEqualTo(3);
+          new Thread(rival).start();
+          awaitWaiters(2);
+          assertThat(semaphore.tryAcquire(3)).isTrue();
+          semaphore.release(3);
+        });
+    assertThat(rival.get()).isTrue();
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {1, 2})
+  void aTransactionThatKeepsPermitsAndWantsMoreDoesNotWaitForEver(int more) throws Exception {
+    var rival = new FutureTask<>(() -> elsewhere.tryAcquire(3, LONG));
+    assertThatThrownBy(
+            () ->
+                inTransaction(
+                    () -> {
+                      semaphore.acquire(2);
+                      new Thread(rival).start();
+                      awaitWaiters(1);
+                      try {
+                        semaphore.tryAcquire(more, Duration.ofSeconds(20));
+                      } finally {
+                        semaphore.release(2);
+                      }
+                    }))
+        .hasMessageContaining("deadlock");
+    assertThat(rival.get()).isTrue();
   }
 
   @Test

@@ -6,7 +6,9 @@ import org.springframework.aop.Advisor;
 import org.springframework.aop.framework.ProxyFactory;
 import org.springframework.context.annotation.AnnotationConfigApplicationContext;
 
-/** Makes {@code @Locked} and {@code CurrentLease} work in a unit test that starts no application. */
+/**
+ * Makes {@code @Locked} and {@code CurrentLease} work in a unit test that starts no application.
+ */
 public final class LockedProxy {
   private LockedProxy() {}
 

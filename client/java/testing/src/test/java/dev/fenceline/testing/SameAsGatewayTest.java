@@ -195,6 +195,13 @@ class SameAsGatewayTest extends GatewayTest {
     }
 
     @Test
+    void severalPermitsComeTogetherOrNotAtAll() throws Exception {
+      locks.getSemaphore("a", 4).acquire(3);
+      assertThat(locks.getSemaphore("a", 4).tryAcquire(2)).isFalse();
+      assertThat(locks.getSemaphore("a", 4).availablePermits()).isOne();
+    }
+
+    @Test
     void aWatchSeesHoldersComeAndGo() throws Exception {
       var states = new LinkedBlockingQueue<LockInfo>();
       open(locks.watch("a", states::add));

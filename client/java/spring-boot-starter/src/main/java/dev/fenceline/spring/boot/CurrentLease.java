@@ -20,7 +20,8 @@ public final class CurrentLease {
     LockedCall call = LockedCall.innermost();
     Assert.state(
         call != null,
-        "no @Locked method is running on this thread: a call on \"this\" takes no lock");
+        "no @Locked method is running on this thread: a call on \"this\" takes no lock,"
+            + " and a unit test needs LockedProxy, from fenceline-testing");
     List<Lease> leases = call.leases();
     Assert.state(leases.size() == 1, "the method holds several locks: use CurrentLease.get(name)");
     return leases.get(0);

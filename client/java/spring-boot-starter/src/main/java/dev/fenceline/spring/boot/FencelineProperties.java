@@ -90,6 +90,7 @@ public record FencelineProperties(
     if (ignoreTransactions) {
       builder.ignoreTransactions();
     }
+    builder.without(without.toArray(Safeguard[]::new));
     set("name-prefix", namePrefix, builder::namePrefix);
     set("ttl", ttl, builder::ttl);
     set("retry-for", retryFor, builder::retryFor);
@@ -104,7 +105,6 @@ public record FencelineProperties(
     if (allowPlaintextToken) {
       builder.allowPlaintextToken();
     }
-    builder.without(without.toArray(Safeguard[]::new));
     if (tls) {
       builder.tls();
     }
