@@ -127,6 +127,6 @@ final class SeveralPermits<E extends Exception> {
 
   private static CompletableFuture<?> giveBack(CompletableFuture<Lease> acquisition) {
     acquisition.cancel(false);
-    return acquisition.thenCompose(Lease::abandon).exceptionally(notGranted -> null);
+    return acquisition.thenCompose(Lease::abandon).exceptionally(notGranted -> false);
   }
 }
