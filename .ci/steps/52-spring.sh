@@ -15,4 +15,4 @@ maven --file examples/spring-shop spotless:check spotbugs:check
 maven --file client/java/spring-boot-starter spotless:check test spotbugs:check
 maven --file client/java/spring-boot-starter --activate-profiles boot4 surefire:test
 maven --file client/java/testing spotless:check test spotbugs:check
-maven --file client/java/testing --activate-profiles boot4 surefire:test -Dtest=SpringApplicationTest
+maven --file client/java/testing --activate-profiles boot4 surefire:test -Dtest='Spring*'

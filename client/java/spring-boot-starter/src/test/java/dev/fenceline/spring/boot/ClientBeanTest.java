@@ -109,6 +109,20 @@ class ClientBeanTest extends StarterTest {
   }
 
   @Test
+  void theApplicationsPrefixGoesBeforeEveryName() {
+    application
+        .withPropertyValues("fenceline.name-prefix=" + name, "fenceline.lock-registry.prefix=key:")
+        .withBean(Guard.class)
+        .run(
+            context -> {
+              context.getBean(LockRegistry.class).obtain("b").lock();
+              assertThat(context.getBean(Guard.class).once("a", () -> other.list(name)))
+                  .extracting(lock -> lock.getName())
+                  .containsExactly(name + "a", name + "key:b");
+            });
+  }
+
+  @Test
   void leavesOutTheAdaptersOfAbsentLibraries() {
     application
         .withClassLoader(
