@@ -1,5 +1,5 @@
-import { createRequire } from "node:module";
 import { Command } from "commander";
+import { version } from "../server/version.js";
 import { addAdminCommands } from "./admin/commands.js";
 import { addCheck } from "./check/command.js";
 import { withoutValues } from "./messages.js";
@@ -9,7 +9,6 @@ import { addServe } from "./serve/command.js";
 
 /** Each command imports its large modules only when it runs, so that the others start quickly. */
 export function createProgram(): Command {
-  const { version } = createRequire(import.meta.url)("fenceline/package.json") as { version: string };
   const program = new Command("fenceline")
     .description("Fair, fenced distributed locks on Redis.")
     .version(version)

@@ -46,6 +46,8 @@ export interface GatewayConfig {
   listen: Address;
   metricsListen: Address;
   redis: RedisConfig;
+  /** The Redis to take the leases over from. */
+  moveFrom?: RedisConfig | undefined;
   security: SecurityConfig;
   maxLeases: number;
   maxWaiters: number;

@@ -37,7 +37,7 @@ export async function startGateway(
   };
 
   try {
-    const locks = createService(config, systemEnvironment(), metrics, log);
+    const locks = createService(config, systemEnvironment(config.listen), metrics, log);
     closers.push(() => locks.close());
     const isReady = (): boolean => running && canBeReached() && locks.ready();
     const hasMirror = (): boolean => running && locks.hasMirror();
@@ -50,6 +50,7 @@ export async function startGateway(
     const grpc = await startGrpcServer({ listen, security, locks, log, registry }, intervals);
     running = true;
     canBeReached = grpc.canBeReached;
+    locks.hasPort();
     grpc.setServing(isReady());
     const health = setInterval(() => grpc.setServing(isReady()), limits.tickMs);
     closers.push(() => {

@@ -52,11 +52,14 @@ export const foreverMs = 365 * 24 * 3_600_000;
 export const recoveryWindowMs = 2_000;
 /** How long a window may wait for a gateway that hasn't come. It outlasts most cached DNS names. */
 export const defaultMaxRecoveryWaitMs = 30_000;
-/** How long a window waits for a gateway that has come, and is still merging. */
+/** How long a window waits for a gateway that ticks, but whose merge makes no progress. */
 export const mergePatienceMs = 30_000;
 /** A window holds renewals and releases back until every gateway has merged, for this long at most. */
 export const renewalGraceMs = 400;
-/** If nobody called for longer, Redis was stalled or unreachable, and a window doesn't count that time. */
+/**
+ * If nobody called for longer, Redis was stalled or unreachable, or its clock has stepped. A window doesn't
+ * count that time. A smaller step goes unnoticed.
+ */
 export const windowGapMs = 500;
 /**
  * An epoch starts at least this far above the highest known counter. That exceeds the writes of a few ticks.
@@ -197,12 +200,17 @@ export const logReadBytes = 512 * 1_024;
 /** The most waiters that the general path grants in one reply. It wakes the next one instead. */
 export const directGrants = 128;
 
+/** Each partition logs at most one failure of the script in this time. */
+export const failureLogMs = 1_000;
+
 // Starting and stopping.
 
 /** How long Redis may be unreachable at start. */
 export const startupPatienceMs = 3_000;
 /** With `--wait-for-redis`, how often Redis is checked after that. */
 export const recheckMs = 1_000;
+/** How long either Redis may be unreachable during a move. It is longer than a failover. */
+export const movePatienceMs = 10_000;
 /** How long a stopping gateway tries to undo unreported grants. It is longer than `recoveryWindowMs`. */
 export const undoPatienceMs = 3_000;
 /** How long it then waits for its peers to mirror its last writes. One of them may still be scanning. */

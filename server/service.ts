@@ -1,20 +1,29 @@
 import { randomInt } from "node:crypto";
+import { existsSync, readFileSync } from "node:fs";
 import { hostname } from "node:os";
 import type { Logger } from "pino";
+import { Gauge } from "prom-client";
 import { systemClock } from "./clock.js";
-import type { GatewayConfig } from "./config.js";
+import type { Address, GatewayConfig, RedisConfig } from "./config.js";
 import { Locks } from "./locks/locks.js";
 import { Trail } from "./locks/trail.js";
 import type { LockService } from "./locks/types.js";
-import type { Metrics } from "./metrics.js";
+import { Metrics } from "./metrics.js";
+import { moveLocks, type Side } from "./move.js";
 import { dialRedis } from "./redis/connection.js";
 import { type Environment, RedisStore } from "./redis/store.js";
+import { version } from "./version.js";
 
 export type ServiceConfig = Omit<GatewayConfig, "listen" | "metricsListen" | "security">;
 
-export function systemEnvironment(): Environment {
+/** Many containers have none. */
+const machineIdFile = "/etc/machine-id";
+
+export function systemEnvironment(listen?: Address): Environment {
+  const machineId = existsSync(machineIdFile) ? readFileSync(machineIdFile, "utf8") : "";
+  const seat = listen?.port ? `${machineId} ${hostname()} ${listen.host} ${listen.port}` : undefined;
   const host = `${hostname()}:${process.pid}`;
-  return { clock: systemClock, dial: dialRedis, gatewayId: randomInt(1, 2 ** 48), host };
+  return { clock: systemClock, dial: dialRedis, gatewayId: randomInt(1, 2 ** 48), host, seat };
 }
 
 export interface Service extends LockService {
@@ -22,6 +31,8 @@ export interface Service extends LockService {
   readonly description: string;
   /** Waits until Redis is checked and mirrored, or says in a StartupError why not. */
   open(): Promise<void>;
+  /** Call it once the gateway listens. That proves that an earlier gateway on its port is gone. */
+  hasPort(): void;
   ready(): boolean;
   hasMirror(): boolean;
   /** Call it once every call is answered. */
@@ -35,12 +46,26 @@ export function createService(
   metrics: Metrics,
   log: Logger,
 ): Service {
-  const store = new RedisStore(config.redis, environment, metrics, log);
   const { clock, gatewayId } = environment;
-  const { maxRecoveryWaitMs } = config;
-  const trail = new Trail(config, clock, log);
-  const locks = new Locks(store, { clock, metrics, trail, gatewayId, maxRecoveryWaitMs }, config, log);
+  const { maxRecoveryWaitMs, moveFrom } = config;
+  const connect = (redis: RedisConfig, metrics: Metrics, log: Logger): Side => {
+    const store = new RedisStore(redis, environment, metrics, log);
+    const trail = new Trail(config, clock, log);
+    const context = { clock, metrics, trail, gatewayId, maxRecoveryWaitMs };
+    return { store, locks: new Locks(store, context, config, log) };
+  };
+  const { store, locks } = connect(config.redis, metrics, log);
   const { partitions } = store;
+  new Gauge({
+    name: "fenceline_build_info",
+    help: "Always 1. Gateways share locks only if they have the same deployment",
+    labelNames: ["version", "deployment"],
+    registers: [metrics.registry],
+    collect(): void {
+      this.reset();
+      this.set({ version, deployment: locks.tables[0]?.sync.deployment }, 1);
+    },
+  });
   metrics.watch("redis_up", "1 while every partition answers", () => partitions.every(({ up }) => up));
   metrics.watch("redis_full", "1 while Redis is at maxmemory", () => store.full);
   metrics.watch("recovering", "1 while a recovery window is open", () =>
@@ -67,14 +92,22 @@ export function createService(
     forceRelease: locks.forceRelease.bind(locks),
     description: store.description,
     async open() {
-      await store.open();
+      if (moveFrom) {
+        const old = connect(moveFrom, new Metrics(), log.child({ redis: "old" }));
+        await moveLocks(old, { store, locks }, clock, log).finally(() => disconnect(old));
+      } else await store.open();
       await locks.open();
+    },
+    hasPort() {
+      for (const { sync } of locks.tables) sync.predecessors.seated = true;
     },
     ready: () => locks.ready,
     hasMirror: () => locks.hasMirror(),
-    async close() {
-      await locks.close();
-      store.close();
-    },
+    close: () => disconnect({ store, locks }),
   };
+}
+
+async function disconnect({ store, locks }: Side): Promise<void> {
+  await locks.close();
+  store.close();
 }

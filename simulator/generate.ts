@@ -10,7 +10,9 @@ import {
   type Plan,
   type RedisFault,
   type Request,
+  type Source,
   type Topology,
+  trialEndsMs,
 } from "./plan.js";
 
 const longMs = 600_000;
@@ -309,6 +311,7 @@ class Generator extends Random {
       ...this.losses(),
       () => [[0, { do: "stall", ms: this.upTo(4_000, 100) }]],
       () => [[0, { do: "flush-scripts" }]],
+      () => [[0, { do: "step-clock", ms: this.pick([1, 1, -1]) * this.upTo(2 * limits.sealMs, 2_000) }]],
       () => [[0, { do: "lag", replica: this.between(0, 1), ms: this.duration() }]],
     ];
   }
@@ -321,6 +324,10 @@ class Generator extends Random {
         [0, { do: "restart", from: this.pick(["its data", "nothing"] as const), ms: this.upTo(2_500, 20) }],
       ],
       () => this.goBack(),
+      () =>
+        this.chance(50)
+          ? this.goBack(this.age(), this.pick(["another history", "a copy that was tried out"] as const))
+          : this.goBack(),
       ...Array<Kind>(this.plan.replicas > 0 ? 3 : 0).fill(() => this.failOver()),
     ];
   }
@@ -330,10 +337,11 @@ class Generator extends Random {
     return this.chance(50) ? this.upTo(500) : this.between(500, 4_000);
   }
 
-  private goBack(ageMs = this.age()): Faults {
+  private goBack(ageMs = this.age(), from: Source = "the snapshot"): Faults {
+    const ms = from !== "the snapshot" ? trialEndsMs : this.chance(15) ? 0 : this.upTo(2_500, 20);
     return [
       [0, { do: "save" }],
-      [ageMs, { do: "restart", from: "the snapshot", ms: this.upTo(2_500, 20) }],
+      [ageMs, { do: "restart", from, ms }],
     ];
   }
 

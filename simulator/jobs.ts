@@ -13,9 +13,14 @@ export class Jobs {
 
   static async start(count: number, mutant = ""): Promise<Jobs> {
     const file = new URL("worker.js", import.meta.url);
-    const workers = Array.from({ length: count }, () =>
-      fork(file, [`${lanes}`, mutant], { execArgv: ["--max-semi-space-size=64"] }),
-    );
+    // Before the worker's own imports, which load the limits.
+    const hook = `import { register } from "node:module"; register("${new URL("small-steps.js", file)}");`;
+    const execArgv = [
+      "--max-semi-space-size=64",
+      "--import",
+      `data:text/javascript,${encodeURIComponent(hook)}`,
+    ];
+    const workers = Array.from({ length: count }, () => fork(file, [`${lanes}`, mutant], { execArgv }));
     const jobs = new Jobs(workers);
     await Promise.all(
       workers.map((worker) =>

@@ -176,7 +176,89 @@ export const mutants: Record<string, Mutant> = {
     file: locks("mirror"),
     from: "shift(ms) {",
     to: "shift(ms) { return;",
-    caughtIn: "new-primary-whose-clock-is-ahead",
+    caughtIn: "empty-redis-whose-clock-is-ahead",
+  },
+  "shortcut-renews-in-secret": {
+    file: lua("shortcuts"),
+    from: "log.put(row)",
+    to: "",
+    caughtIn: "renewal-outlives-its-gateway",
+  },
+  "replay-shortens-a-lease": {
+    file: lua("merging"),
+    from: "math.max(stored.deadline, copy.deadline)",
+    to: "copy.deadline",
+    caughtIn: "late-gateway-has-an-old-deadline",
+  },
+  "replay-evicts-a-newer-holder": {
+    file: lua("merging"),
+    from: "if newer and",
+    to: "if false and",
+    caughtIn: "late-gateway-has-an-older-holder",
+  },
+
+  // Epochs and histories.
+  "shortcuts-ignore-the-primary": {
+    file: lua("shortcuts"),
+    from: "call.anonymous or replid",
+    to: "true or replid",
+    caughtIn: "failover-behind-a-proxy",
+  },
+  "epoch-starts-from-the-clock": {
+    file: lua("epoch"),
+    from: "math.max(call.clock_us, highest + limits.epochGap)",
+    to: "call.clock_us + 0 * highest",
+    caughtIn: "flush-after-a-step-back",
+  },
+  "every-history-is-ours": {
+    file: lua("history"),
+    from: 'return own ~= "" and',
+    to: "return false and",
+    caughtIn: "redis-with-another-history",
+  },
+  "join-keeps-what-was-covered": {
+    file: lua("history"),
+    from: 'require("covered").clear()',
+    to: "",
+    caughtIn: "redis-with-another-history",
+  },
+  "leftovers-displace-leases": {
+    file: lua("merging"),
+    from: "newer.deadline >= epoch.joined_at()",
+    to: "true",
+    caughtIn: "redis-with-another-history",
+  },
+  "copy-does-not-branch": {
+    file: lua("history"),
+    from: "if not state.witnessed then",
+    to: "if not state.history then",
+    caughtIn: "copy-that-went-its-own-way",
+  },
+
+  // The clock.
+  "step-forward-counts": {
+    file: lua("clock"),
+    from: "elseif gap >",
+    to: "elseif false and gap >",
+    caughtIn: "clock-steps-forward",
+  },
+  "step-back-counts": {
+    file: lua("clock"),
+    from: "if gap <",
+    to: "if false and gap <",
+    caughtIn: "clock-steps-back",
+  },
+  "every-gap-is-a-step": {
+    file: lua("clock"),
+    from: "    is_known = call.tick and call.tick.after_step\n    if is_known then now = math.max(call.tick.after_step, state.called_at) end",
+    to: "    now = state.called_at",
+    caughtIn: "stall-is-no-step",
+  },
+  "new-gateway-believes-the-clock": {
+    file: redis("redis-clock"),
+    from: ">= limits.windowGapMs",
+    to: ">= 0",
+    caughtIn: "clock-steps-as-a-gateway-starts",
   },
 
   // What has ended.
@@ -256,9 +338,21 @@ export const mutants: Record<string, Mutant> = {
   },
   "no-wait-for-a-merge": {
     file: lua("window"),
-    from: "gateway.present and",
-    to: "false and",
+    from: "if not gateway.advanced_at then",
+    to: "if true then",
     caughtIn: "slow-merge-after-a-promotion",
+  },
+  "merge-runs-out-of-time": {
+    file: lua("window"),
+    from: "gateway.advanced_at + ",
+    to: "",
+    caughtIn: "merge-outlasts-every-wait",
+  },
+  "predecessor-is-awaited": {
+    file: locks("predecessors"),
+    from: "sameSeat &&",
+    to: "false &&",
+    caughtIn: "gateway-and-redis-reboot",
   },
   "promotion-waits": {
     file: lua("window"),
@@ -268,8 +362,8 @@ export const mutants: Record<string, Mutant> = {
   },
   "waits-do-not-add-up": {
     file: locks("roster"),
-    from: "&& spent ?",
-    to: "&& false ?",
+    from: "&& spent;",
+    to: "&& false;",
     caughtIn: "flushes-outpace-the-wait",
   },
   "unmerged-gateway-closes": {
@@ -327,6 +421,12 @@ export const mutants: Record<string, Mutant> = {
     from: "voters.onlyVoterIsPrimary",
     to: "false",
     caughtIn: "one-shard-takeover",
+  },
+  "one-replica-confirms": {
+    file: redis("confirmer"),
+    from: "acknowledged(client, attached.length)",
+    to: "acknowledged(client, 1)",
+    caughtIn: "one-of-two-replicas-is-behind",
   },
   "calls-are-not-confirmed": {
     file: redis("partition"),

@@ -73,11 +73,20 @@ export interface Failover {
   clockAheadMs?: number;
 }
 
+/** By then, the last leases of another gateway's trial are overdue. */
+export const trialEndsMs = 3_000;
+
+/** The last two were used by another gateway, and take `trialEndsMs` or longer. The copy is the snapshot's. */
+export type Source =
+  "its data" | "nothing" | "the snapshot" | "another history" | "a copy that was tried out";
+
 export type RedisFault =
   | { do: "flush" | "save" | "flush-scripts" }
   | { do: "evict"; key: number; lock: string }
   | { do: "stall"; ms: number }
-  | { do: "restart"; ms: number; from: "its data" | "nothing" | "the snapshot" }
+  | { do: "step-clock"; ms: number }
+  /** With an `ms` of 0, a proxy keeps the connections open. */
+  | { do: "restart"; ms: number; from: Source }
   | { do: "lag"; replica: number; ms: number }
   | Failover;
 

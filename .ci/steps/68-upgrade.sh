@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# A rolling upgrade from the last release, which it builds from the git history.
+# Rolling upgrades from earlier releases, which it builds from the git history, and moves to another Redis.
 set -euo pipefail
 
 .ci/apt-install git

@@ -14,9 +14,10 @@ import {
 import { duration, formatDuration } from "../durations.js";
 import { listenAddress, secret, setting, text, wholeNumber } from "../options.js";
 import { checkEnvironment } from "./environment.js";
+import { type MoveFlags, moveOptions, oldRedis } from "./move-options.js";
 import { type RedisFlags, redisOptions, redisSecretsHelp, redisSettings } from "./redis-options.js";
 
-export interface ServeFlags extends RedisFlags {
+export interface ServeFlags extends RedisFlags, MoveFlags {
   listen: Address;
   metricsListen: Address;
   logLevel: string;
@@ -92,6 +93,7 @@ export function addServe(program: Command): void {
       ),
       setting("--wait-for-redis", "start unready while Redis can't serve, instead of exiting"),
     ],
+    "Changing to another Redis:": moveOptions(),
     "Security:": [
       setting("--tokens-file <file>", "bearer tokens, each with its name prefixes and permissions"),
       setting("--tls-cert <file>", "serve TLS with this certificate (PEM)"),
@@ -123,6 +125,7 @@ function configure(flags: ServeFlags, command: Command): (redisUrl: string) => G
     // A private Redis has only this gateway, and keeps every write on disk. So there is nobody to wait for.
     maxRecoveryWaitMs: flags.redisUrl === undefined ? 0 : flags.maxRecoveryWait,
     redis: { ...redis, url },
+    moveFrom: oldRedis(flags, { ...redis, url }),
     security: {
       authToken: secret("FENCELINE_AUTH_TOKEN"),
       adminToken: secret("FENCELINE_ADMIN_TOKEN"),

@@ -555,6 +555,29 @@ tests:
               summary: The certificate CN=root in --tls-client-ca expires in 13d 23h 55m 0s.
               runbook_url: /user/runbook.md#fencelinecertificateexpiring
 
+  - name: a gateway starts, and later one comes to use another Redis
+    interval: 1m
+    input_series:
+      - series: fenceline_build_info{job="fenceline", instance="a", version="1", deployment="x"}
+        values: 1x10
+      - series: fenceline_build_info{job="fenceline", instance="b", version="1", deployment=""}
+        values: 1x4 stale
+      - series: fenceline_build_info{job="fenceline", instance="b", version="1", deployment="y"}
+        values: _x5 1x5
+      - series: fenceline_redis_up{job="fenceline", instance="a"}
+        values: 1x10
+      - series: fenceline_redis_up{job="fenceline", instance="b"}
+        values: 1x10
+    alert_rule_test:
+      - { eval_time: 4m, alertname: FencelineSplitDeployment, exp_alerts: [] }
+      - eval_time: 7m
+        alertname: FencelineSplitDeployment
+        exp_alerts:
+          - exp_labels: { severity: critical, job: fenceline }
+            exp_annotations:
+              summary: The gateways use 2 separate sets of locks, so a lock can have two holders.
+              runbook_url: /user/runbook.md#fencelinesplitdeployment
+
   - name: one window passes, and later they don't stop
     interval: 1m
     input_series:

@@ -20,6 +20,20 @@ groups:
           summary: Only one gateway is running.
           runbook_url: "{{ $externalURL }}/user/runbook.md#fencelineonegateway"
 
+      # A gateway that has stood aside after a move grants nothing.
+      - alert: FencelineSplitDeployment
+        expr: |-
+          count by (namespace, job) (
+            count by (namespace, job, deployment) (
+              fenceline_build_info{deployment!=""} and ignoring (version, deployment) fenceline_redis_up == 1
+            )
+          ) > 1
+        for: 30s
+        labels: { severity: critical }
+        annotations:
+          summary: The gateways use {{ $value }} separate sets of locks, so a lock can have two holders.
+          runbook_url: "{{ $externalURL }}/user/runbook.md#fencelinesplitdeployment"
+
       # The range is well below `for`, so that the errors of one long recovery window page nobody.
       - alert: FencelineErrors
         expr: |-

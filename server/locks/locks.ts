@@ -29,7 +29,7 @@ type Answer<Method extends keyof LockService> = ReturnType<LockService[Method]>;
 /** The gateway's logic. Every write that it reports is noted in its mirror first. */
 export class Locks implements LockService {
   private readonly context: Context;
-  private readonly tables: LockTable[];
+  readonly tables: readonly LockTable[];
   private readonly busiest: Top;
   private readonly ticker: Timer;
   private lastAttempt = 0;
@@ -121,8 +121,8 @@ export class Locks implements LockService {
       );
     }
     for (const { sync } of this.tables) sync.leaving = true;
-    const handedOver = ({ sync }: LockTable): boolean =>
-      sync.roster.handedOver || sync.tickedAt === undefined;
+    const handedOver = ({ sync, partition }: LockTable): boolean =>
+      sync.roster.handedOver || sync.tickedAt === undefined || partition.moved;
     if (!(await this.whileTicking(handedOver, limits.handOverPatienceMs))) {
       this.log.warn("stopping before the other gateways have mirrored this one's last writes");
     }

@@ -1,3 +1,4 @@
+import assert from "node:assert";
 import { keptYoung } from "../heap.js";
 import type { Cap } from "./cap.js";
 import { type EndedLease, type Lease, type Ranges, reservedPrefix } from "./store.js";
@@ -153,11 +154,21 @@ export class Mirror {
     this.ends = this.ends.filter((end) => !forgotten.has(end));
   }
 
-  /** The callers' leases that haven't been released. */
-  *holds(): Iterable<Lease> {
+  /** A seal covers every lower token, which is wrong once the tokens of another history are among them. */
+  unseal(): void {
+    if (this.covered[0] === 0) this.covered = this.covered.slice(2);
+  }
+
+  /** The callers' leases. */
+  *leases(): Iterable<Lease> {
     for (const map of [this.shown, this.unshown]) {
-      for (const lease of map.values()) if (belongsToCaller(lease) && lease.state !== "cooldown") yield lease;
+      for (const lease of map.values()) if (belongsToCaller(lease)) yield lease;
     }
+  }
+
+  /** Those that haven't been released. */
+  *holds(): Iterable<Lease> {
+    for (const lease of this.leases()) if (lease.state !== "cooldown") yield lease;
   }
 
   unshownLeases(): Lease[] {
@@ -173,6 +184,7 @@ export class Mirror {
   }
 
   private add(map: Map<number, Lease>, lease: Lease): void {
+    assert(!this.has(lease.fencingToken), "a mirror has each lease once");
     map.set(lease.fencingToken, lease);
     this.count(lease, 1);
     this.changed(lease.name);
@@ -181,6 +193,7 @@ export class Mirror {
   private count(lease: Lease, change: 1 | -1): void {
     if (!belongsToCaller(lease)) return;
     this.size += change;
+    assert(this.size >= 0, "a lease is removed only once");
     this.cap.count(lease, lease.fencingToken, change);
   }
 

@@ -47,12 +47,12 @@ export class Roster {
   }
 
   /**
-   * How long a window should wait for an absent peer. The waits of several windows in a row add up. Otherwise
-   * a Redis that loses data often would wait for a dead gateway for ever.
+   * Whether windows have waited long enough for each absent peer. The waits of several windows in a row add
+   * up. Otherwise a Redis that loses data often would wait for a dead gateway for ever.
    */
-  get waitMs(): number {
+  get hasWaited(): boolean {
     const spent = [...this.waited.values()].every((ms) => ms >= this.maxWaitMs);
-    return this.counted && this.waited.size > 0 && spent ? 0 : this.maxWaitMs;
+    return this.counted && this.waited.size > 0 && spent;
   }
 
   /** Resolves once every present peer has read the write with this number, or after `peerPatienceMs`. */

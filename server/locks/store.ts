@@ -4,6 +4,7 @@ import type { AcquireRequest, Activity, LockInfo, Mode, TopRequest } from "./typ
 
 /** The names of the roster and of the tombstones start with this. A caller's name can't contain it. */
 export const reservedPrefix = "\uFFFD";
+export const rosterName: string = `${reservedPrefix}roster`;
 
 /** A lease as Redis confirmed it, with all that is needed to restore it. */
 export interface Lease {
@@ -135,7 +136,16 @@ export interface Peer {
   present: boolean;
   merged: boolean;
   mark: number;
+  /** Redis's time at a recent tick of it, or 0 if it hasn't come in this epoch. */
+  tickedAt: number;
+  /** Whether it has this gateway's machine and port. */
+  sameSeat: boolean;
+  /** The fencing token of its lease on the roster. */
+  entry: number;
 }
+
+/** See move.lua. */
+export type MoveStep = "read" | "freeze" | "finish" | "arrive";
 
 /** What gateways tell each other through the log. One may be lost, or arrive twice. */
 export type Message = { id: string; gateway: number } & (
@@ -151,10 +161,14 @@ export interface TickRequest {
   position: number;
   cursor: string;
   mark: number;
+  steps: number;
   waitMs: number;
+  hasWaited: boolean;
   leaving: boolean;
   listsPeers: boolean;
   messages: readonly Message[];
+  history: string;
+  move: MoveStep | false;
 }
 
 export interface Tick {
@@ -180,6 +194,11 @@ export interface Tick {
   term: number;
   /** Undefined unless they were asked for. */
   peers: Peer[] | undefined;
+  recovering: boolean;
+  /** See history.lua. It may be empty or change while a window is open. */
+  history: string;
+  /** Whether the locks are stopped here, for a move. */
+  frozen: boolean;
 }
 
 /** Redis gave no usable answer. Unless `sent` is false, the operation may have run. */
@@ -195,7 +214,7 @@ export class StoreError extends Error {
 export interface EpochChange {
   /** Empty if this gateway knew none. */
   previous: string;
-  /** By how much Redis's clock is now ahead. */
+  /** What to add to the times in the mirror, since Redis's time may have jumped. */
   skewMs: number;
   /** Redis has kept every write that this gateway relied on, and its log goes on. */
   intact: boolean;
@@ -221,8 +240,10 @@ export interface Partition {
   readonly recovering: boolean;
   /** Whether the last tick was answered. */
   readonly up: boolean;
+  /** Whether the locks have moved to another Redis. Every call fails from then on. */
+  readonly moved: boolean;
   /** The highest value of the counter that this gateway has seen. */
-  readonly floor: number;
+  floor: number;
   /** Redis's time in its latest reply. */
   readonly redisNow: number;
   /** When a reply was last lost, or the epoch last changed. */

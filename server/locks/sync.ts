@@ -2,12 +2,16 @@ import type { Logger } from "pino";
 import type { Context } from "./context.js";
 import { Merge, noStep, type Step } from "./merge.js";
 import { Mirror } from "./mirror.js";
+import { Predecessors } from "./predecessors.js";
 import { Roster } from "./roster.js";
 import {
   type EpochChange,
+  type Lease,
   type Message,
+  type MoveStep,
   type Partition,
   type Peer,
+  type Ranges,
   reservedPrefix,
   type Stage,
   type Tick,
@@ -27,8 +31,17 @@ export interface MirrorSyncListener {
 export class MirrorSync {
   readonly mirror: Mirror;
   readonly roster: Roster;
+  readonly predecessors: Predecessors;
   /** Set it to leave the roster. */
   leaving = false;
+  /** Set it to take a step of a move to another Redis. */
+  move: MoveStep | false = false;
+  isFrozen = false;
+  /** Whether the mirror has every lease of a frozen Redis. */
+  hasFrozenLeases = false;
+  /** The history that the mirror belongs to (see history.lua), and its first part. Empty until known. */
+  history = "";
+  deployment = "";
   /** When a tick was last confirmed. */
   tickedAt: number | undefined;
   /**
@@ -41,6 +54,8 @@ export class MirrorSync {
   private merge: Merge | "due" | undefined = "due";
   /** The stage reached in this epoch. A merge that only makes up for missed log pages doesn't lower it. */
   private progress: Exclude<Stage, "serving"> = "arrived";
+  /** How many steps of merges have got something done. A window waits for as long as this rises. */
+  private steps = 0;
   private position = -1;
   private mark = 0;
   private term = 0;
@@ -55,6 +70,7 @@ export class MirrorSync {
   ) {
     this.mirror = new Mirror((name) => listener.changed(name), context.quota.leases);
     this.roster = new Roster(context.maxRecoveryWaitMs, context.clock, log);
+    this.predecessors = new Predecessors(log);
     this.completeAt = context.clock.now();
   }
 
@@ -74,6 +90,13 @@ export class MirrorSync {
     return new Promise((said) => this.outbox.push({ message, said }));
   }
 
+  /** Fills the mirror before the first tick. The leases' times are readings of this gateway's clock. */
+  inherit(leases: readonly Lease[], covered: Ranges, history: string): void {
+    for (const lease of leases) this.mirror.note(lease);
+    this.mirror.covered = covered;
+    this.takeHistory({ history, recovering: false });
+  }
+
   epochChanged({ skewMs, intact }: EpochChange): void {
     this.roster.epochChanged();
     this.mark = 0;
@@ -85,7 +108,7 @@ export class MirrorSync {
   }
 
   async tick(): Promise<TickOutcome> {
-    const { partition, roster, context } = this;
+    const { partition, roster, predecessors, context } = this;
     if (this.merge === "due") this.merge = new Merge(this.mirror, partition.redisNow, context.gatewayId);
     const { merge } = this;
     // Skips to the log's end, since the coming scan shows everything before it.
@@ -93,21 +116,29 @@ export class MirrorSync {
     const step = merge?.nextStep() ?? noStep;
     const { endCount } = this.mirror;
     const outgoing = this.outbox.splice(0);
+    const needsPeers = this.leaving || roster.needsPeers || predecessors.looking;
     const beganAt = context.clock.now();
     const tick = await partition.tick({
       ...step,
+      erasures: [...step.erasures, ...predecessors.takeDead()],
       position: this.position,
       mark: this.mark,
-      waitMs: roster.waitMs,
+      steps: this.steps,
+      waitMs: context.maxRecoveryWaitMs,
+      hasWaited: roster.hasWaited,
       leaving: this.leaving && this.progress === "merged",
-      listsPeers: this.leaving || roster.needsPeers || partition.recovering || outgoing.length > 0,
+      listsPeers: needsPeers || partition.recovering || outgoing.length > 0,
       messages: outgoing.map(({ message }) => message),
+      history: this.history,
+      move: this.move,
     });
     if (tick.status !== "ticked") return tick.status;
     if (merge !== this.merge) return "later";
 
     this.tickedAt = context.clock.now();
+    this.takeHistory(tick);
     roster.update(tick, partition.recovering);
+    if (tick.peers) predecessors.see(tick.peers, partition.redisNow, roster.known && !tick.recovering);
     if (tick.term !== this.term || this.position < 0) this.placesDoubtedAt = this.tickedAt;
     this.term = tick.term;
     for (const attempt of tick.unparked) this.listener.wake(attempt);
@@ -125,7 +156,23 @@ export class MirrorSync {
       if (tick.complete) this.completeAt = beganAt;
     }
     if (merge) this.advance(merge, step, tick);
-    return merge || tick.behind || !tick.complete ? "behind" : "ticked";
+    const isBehind = merge || tick.behind || !tick.complete;
+    this.isFrozen = tick.frozen;
+    this.hasFrozenLeases = tick.frozen && !isBehind && !tick.recovering;
+    return isBehind ? "behind" : "ticked";
+  }
+
+  private takeHistory({ history, recovering }: Pick<Tick, "history" | "recovering">): void {
+    if (history === "" || history === this.history) return;
+    const [deployment = ""] = history.split("/");
+    if (this.deployment !== "" && deployment !== this.deployment) this.mirror.unseal();
+    this.deployment = deployment;
+    if (recovering) return;
+    if (this.history !== "") {
+      const entry = { history, previous: this.history };
+      this.log.warn(entry, "this Redis was in use without this gateway: the two histories are now one");
+    }
+    this.history = history;
   }
 
   private takeReplays({ replays }: Step, { replayed }: Tick): void {
@@ -154,6 +201,7 @@ export class MirrorSync {
   }
 
   private advance(merge: Merge, step: Step, tick: Tick): void {
+    if (step.replays.length + step.erasures.length > 0 || tick.cursor !== step.cursor) this.steps++;
     merge.finishStep(step, tick);
     if (merge.is === "done") {
       this.merge = undefined;

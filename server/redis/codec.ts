@@ -1,5 +1,16 @@
 // Operations and results as the script takes and returns them. The Lua files state each one's layout.
-import type { Input, Kind, Lease, Message, Stage, Tick, TickRequest, Timing, Try } from "../locks/store.js";
+import type {
+  Input,
+  Kind,
+  Lease,
+  Message,
+  Peer,
+  Stage,
+  Tick,
+  TickRequest,
+  Timing,
+  Try,
+} from "../locks/store.js";
 import type { AcquireRequest, Holder, Mode } from "../locks/types.js";
 
 type Event =
@@ -17,7 +28,19 @@ type TickReply = [
   ranges: number[],
   entry: number,
   term: number,
-  peers: [id: string, host: string, present: 0 | 1, merged: 0 | 1, mark: number][],
+  peers: PeerRow[],
+  history: string,
+  frozen: 0 | 1,
+];
+type PeerRow = [
+  id: string,
+  host: string,
+  present: 0 | 1,
+  merged: 0 | 1,
+  mark: number,
+  tickedAt: number,
+  sameSeat: 0 | 1,
+  entry: number,
 ];
 /** call.lua explains the fields. */
 export interface ScriptCall {
@@ -31,6 +54,7 @@ export interface ScriptCall {
   node: string;
   replicated: boolean;
   anonymous: boolean;
+  expected?: number;
   ops: readonly unknown[];
   tick?: object | undefined;
   preflight?: true;
@@ -42,6 +66,10 @@ export interface Reply {
    */
   parent: [epoch: string, counter: number] | [];
   redisNow: number;
+  /** Nothing ran, since `redisNow` may have jumped. Only that field counts then. See clock.lua. */
+  timeInDoubt: boolean;
+  /** What the script adds to Redis's clock. Undefined if only shortcuts ran. */
+  clockOffset: number | undefined;
   recovering: boolean;
   behind: boolean;
   full: boolean;
@@ -61,7 +89,7 @@ type Head = [
   counter: number,
   replicas: string | null,
   events: unknown[] | null,
-  general: General | null,
+  general: General | [] | null,
 ];
 const headLength = 5;
 type General = [
@@ -71,6 +99,7 @@ type General = [
   behind: 0 | 1,
   full: 0 | 1,
   overtaken: 0 | 1,
+  clockOffset: number,
   tick?: TickReply,
 ];
 type Inspection = [
@@ -185,15 +214,27 @@ export function encode(batch: readonly { kind: Kind; input: Input<Kind> }[]): un
   return ops;
 }
 
-export function encodeTick(request: TickRequest, host: string): { ops: unknown[]; tick: object } {
-  const { replays, erasures, covered, position, cursor, mark, waitMs, leaving, listsPeers } = request;
+/** `own` is what the partition adds to the request. */
+export function encodeTick(
+  request: TickRequest,
+  own: { host: string; seat: number; afterStep: number | false },
+): { ops: unknown[]; tick: object } {
+  const { replays, erasures, messages, waitMs, hasWaited, listsPeers, ...same } = request;
   const ops: unknown[] = [];
   for (const lease of replays) append(ops, replayOf(lease));
   for (const { name, fencingToken } of erasures) append(ops, ["erase", name, fencingToken]);
-  const messages = request.messages.map((message) => JSON.stringify(message));
   return {
     ops,
-    tick: { messages, position, cursor, mark, covered, host, wait: waitMs, leaving, peers: listsPeers },
+    tick: {
+      ...same,
+      messages: messages.map((message) => JSON.stringify(message)),
+      wait: waitMs,
+      has_waited: hasWaited,
+      peers: listsPeers,
+      host: own.host,
+      seat: own.seat,
+      after_step: own.afterStep,
+    },
   };
 }
 
@@ -211,6 +252,7 @@ export function encodeCall(call: ScriptCall): string {
     call.replicated,
     call.node,
     call.channel,
+    call.expected ?? 0,
   ];
   return JSON.stringify(head.concat(call.ops));
 }
@@ -246,7 +288,9 @@ export function decodeReply(values: unknown, known: string): Reply {
     behind: general?.[3] === 1,
     full: general?.[4] === 1,
     overtaken: general?.[5] === 1,
-    tick: general?.[6],
+    clockOffset: general?.[6],
+    tick: general?.[7],
+    timeInDoubt: general?.length === 0,
     redisNow,
     counter,
     replicas: decodeReplicas(replicas),
@@ -326,6 +370,8 @@ export function decode(
         waiters: first,
         holder: second ? holderOf(second as string, timing.redisNow) : undefined,
       };
+    case "failed":
+      return { status, message: first };
     case "found": {
       if (kind === "names") return { status, names: first };
       const [held, holderCount, waiters, oldestWaitMs, rows, places] = first as Inspection;
@@ -347,7 +393,8 @@ export function decode(
 }
 
 export function decodeTick(request: TickRequest, reply: Reply, gateway: number): Tick {
-  const [position, pages, cursor, scanned, mark, covered, entry, term, peers] = reply.tick as TickReply;
+  const [position, pages, cursor, scanned, mark, covered, entry, term, peers, history, frozen] =
+    reply.tick as TickReply;
   const [changes, unparked, messages]: [Tick["changes"], number[], Message[]] = [[], [], []];
   const own = `${gateway} `;
   for (const item of pages.flatMap((page): (Row | number | string | Message)[] => JSON.parse(page))) {
@@ -371,14 +418,13 @@ export function decodeTick(request: TickRequest, reply: Reply, gateway: number):
     complete: mark > 0 ? { mark, covered } : undefined,
     entry,
     term,
-    peers: request.listsPeers
-      ? peers.map(([id, host, present, merged, mark]) => ({
-          id,
-          host,
-          present: !!present,
-          merged: !!merged,
-          mark,
-        }))
-      : undefined,
+    peers: request.listsPeers ? peers.map(peerOf) : undefined,
+    recovering: reply.recovering,
+    history,
+    frozen: frozen === 1,
   };
+}
+
+function peerOf([id, host, present, merged, mark, tickedAt, sameSeat, entry]: PeerRow): Peer {
+  return { id, host, present: !!present, merged: !!merged, mark, tickedAt, sameSeat: !!sameSeat, entry };
 }

@@ -27,6 +27,8 @@ export interface Connection {
   readonly awaitsReply: boolean;
   /** Grows whenever anything arrives, even a part of a reply. */
   readonly bytesRead: number;
+  /** This machine's address on it; empty for a Unix socket. */
+  readonly localAddress: string;
   close(): void;
 }
 
@@ -120,6 +122,9 @@ export const dialRedis: Dial = (address, { username, password, tls }, listener, 
     },
     get bytesRead() {
       return client.stream?.bytesRead ?? 0;
+    },
+    get localAddress() {
+      return client.stream?.localAddress ?? "";
     },
     close() {
       if (client.status !== "end") client.disconnect();

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import type { Logger } from "pino";
 import type { Clock } from "../clock.js";
 import * as limits from "../limits.js";
@@ -18,12 +19,14 @@ import { Batcher } from "./batcher.js";
 import * as codec from "./codec.js";
 import type { Confirmer } from "./confirmer.js";
 import type { Connection } from "./connection.js";
+import { RedisClock } from "./redis-clock.js";
 import type { Router } from "./router.js";
 
 /** How the script knows this gateway. Its hint channel is `channel`, followed by its id. */
 export interface Caller {
   gateway: number;
   host: string;
+  seat: string | undefined;
   channel: string;
 }
 
@@ -40,9 +43,6 @@ interface Answer {
   address: string;
 }
 
-/** By how much Redis's clock is ahead of this gateway's, at least and at most. */
-type Offset = readonly [number, number];
-
 /** The results that say whether a lease is held now. */
 const needsFreshReply = new Set(["granted", "held", "lost"]);
 /** The results and events that say what became of a lease. A replaced primary may be wrong about these. */
@@ -56,14 +56,15 @@ const needsConfirmation = new Set([
 const notConfirmed =
   "neither the replicas nor a majority confirmed this primary's answer; send the request again";
 const mayHaveRun = "Redis may have run a copy of this request; send the request again";
+// What general.lua and move.lua say.
+const scriptFailure = /the script failed.*|user_script.*/;
+const movedAway = /the locks have moved.*--redis-url/;
 const later = { status: "later" } as never;
 
-/**
- * How far Redis's clock has moved: zero unless it surely has. It rounds up, so that no lease gets shorter.
- */
-function skewBetween(before: Offset, after: Offset): number {
-  const [least, most] = [after[0] - before[1], after[1] - before[0]];
-  return least > limits.clockSkewMs || most < -limits.clockSkewMs ? Math.ceil(most) : 0;
+/** A number for a seat, as seen from a connection's local address. Zero for none. */
+function seatNumber(seat: string | undefined, client: Connection): number {
+  if (seat === undefined) return 0;
+  return createHash("sha256").update(`${seat} ${client.localAddress}`).digest().readUIntBE(0, 6);
 }
 
 /** One partition's traffic: it batches operations, follows the epoch, and withholds what isn't safe. */
@@ -75,12 +76,17 @@ export class RedisPartition implements Partition {
   doubtedAt = 0;
   /** Why the last tick failed. */
   outage: StoreError | undefined = new StoreError("Redis hasn't answered yet", false);
+  /** It is never reset, since the old Redis may forget the move. */
+  moved = false;
   private unconfirmedSince: number | undefined;
   /** The highest counter value seen, which no later epoch may start below. */
   floor = 0;
   /** The counter after the last write that this gateway relied on. */
   private reliedOn = 0;
-  private offset: Offset = [-Infinity, Infinity];
+  private readonly redisClock = new RedisClock();
+  private clockOffset = 0;
+  private seat: number | undefined;
+  private failureLoggedAt = -Infinity;
   private lastBatch = 0;
   private listener!: PartitionListener;
   private readonly batcher: Batcher<Pending>;
@@ -120,19 +126,26 @@ export class RedisPartition implements Partition {
   }
 
   async tick(request: TickRequest): ReturnType<Partition["tick"]> {
-    const { ops, tick: asked } = codec.encodeTick(request, this.caller.host);
+    if (this.moved) return { status: "failed" };
+    const afterStep = this.redisClock.afterStep(this.clock.now());
+    const { ops, tick: asked } = codec.encodeTick(request, {
+      host: this.caller.host,
+      seat: this.seat ?? 0,
+      afterStep,
+    });
     const known = this.epoch;
     let answer: Answer | undefined;
     try {
       answer = await this.exchange(ops, asked);
     } catch (error) {
       const { message } = error as StoreError;
-      if (this.up) this.log.error(message);
-      this.outage = new StoreError(message, false);
+      if (this.up && !this.moved) this.log.error(message);
+      if (!this.moved) this.outage = new StoreError(message, false);
       return { status: "failed" };
     }
-    if (!answer) return { status: this.up ? "later" : "failed" };
+    if (!answer || this.moved) return { status: this.up ? "later" : "failed" };
     const { reply, client, address } = answer;
+    this.seat ??= seatNumber(this.caller.seat, client);
     if (this.outage && known !== "") this.log.info("Redis is back");
     this.outage = undefined;
     if (!reply.tick) return { status: reply.behind ? "behind" : "later" };
@@ -170,6 +183,7 @@ export class RedisPartition implements Partition {
       mirrored: this.listener.ready,
       number: tick ? this.lastBatch : ++this.lastBatch,
       channel: caller.channel,
+      expected: this.redisClock.expected(sentAt),
       tick,
       ops,
       // The router sets these.
@@ -182,10 +196,15 @@ export class RedisPartition implements Partition {
       routed = await this.router.send(tick ? "ticks" : "calls", call);
     } catch (error) {
       this.doubtedAt = this.clock.now();
+      this.noteRefusal((error as StoreError).message);
       throw error;
     }
     if (!routed) return undefined;
     const { reply } = routed;
+    if (reply.timeInDoubt) {
+      this.redisClock.doubt(reply.redisNow, sentAt, this.clock.now());
+      return undefined;
+    }
     this.follow(reply, known, sentAt);
     return {
       reply,
@@ -193,6 +212,22 @@ export class RedisPartition implements Partition {
       client: routed.client,
       address: routed.address,
     };
+  }
+
+  private noteRefusal(message: string): void {
+    const [moved] = movedAway.exec(message) ?? [];
+    if (moved && !this.moved) {
+      this.moved = true;
+      if (this.up) this.log.error(moved);
+      this.outage = new StoreError(moved, false);
+    }
+    if (!moved && scriptFailure.test(message)) this.logFailure(message);
+  }
+
+  private logFailure(message: string, name?: string): void {
+    if (this.clock.now() - this.failureLoggedAt < limits.failureLogMs) return;
+    this.failureLoggedAt = this.clock.now();
+    this.log.error({ name, cause: message }, "the script failed");
   }
 
   private follow(reply: codec.Reply, known: string, sentAt: number): void {
@@ -204,17 +239,19 @@ export class RedisPartition implements Partition {
     // Epoch ids have no order. An epoch is surely newer only if it answers a call sent under the current one.
     const isNewer = epoch !== this.epoch && known === this.epoch;
     if (epoch !== this.epoch && !isNewer) return;
-    const before = this.offset;
-    const measured = [redisNow - now, redisNow + 1 - sentAt] as const;
-    // A slow reply gives only a wide range for the offset, so each reply narrows the known range.
-    const narrowed = [Math.max(before[0], measured[0]), Math.min(before[1], measured[1])] as const;
-    this.offset = isNewer || narrowed[0] > narrowed[1] ? measured : narrowed;
     this.redisNow = redisNow;
     this.recovering = recovering;
-    if (!isNewer) return;
+    const { clockOffset = this.clockOffset } = reply;
+    const stepMs = this.clockOffset - clockOffset;
+    this.clockOffset = clockOffset;
+    if (!isNewer) {
+      if (stepMs !== 0) this.log.warn({ stepMs }, "Redis's clock has stepped; the leases keep their lengths");
+      this.redisClock.follow(redisNow, sentAt, now);
+      return;
+    }
     this.epoch = epoch;
     this.doubtedAt = now;
-    const skewMs = skewBetween(before, this.offset);
+    const skewMs = this.redisClock.restart(redisNow, sentAt, now, known === "");
     const intact = parent.length === 2 && parent[0] === known && parent[1] >= this.reliedOn && skewMs === 0;
     this.listener.epochChanged({ previous: known, skewMs, intact });
   }
@@ -261,12 +298,18 @@ export class RedisPartition implements Partition {
       // If a duplicate has run, a second release would find nothing, and the caller would think the lease
       // lost.
       if (reply.overtaken && pending.kind === "release") pending.reject(new StoreError(mayHaveRun, true));
+      else if (result.status === "failed") this.fail(pending, `${result.message}`);
       else if (!stands && needsConfirmation.has(result.status))
         pending.reject(new StoreError(notConfirmed, true));
       else if (past && needsConfirmation.has(result.status))
         pending.resolve({ status: "later", outdated: result } as never);
       else pending.resolve(slow && needsFreshReply.has(result.status) ? later : (result as never));
     }
+  }
+
+  private fail({ name, reject }: Pending, message: string): void {
+    this.logFailure(message, name);
+    reject(new StoreError(`the script failed for this lock: ${message}`, false));
   }
 
   private deliverEvents({ reply, timing }: Answer, trust: "fresh" | "slow" | "unconfirmed"): void {

@@ -89,7 +89,7 @@ export class Router {
       const values = await runScript(client, this.keys, whole, asking);
       if (call === preflight) return { reply: values, client, address };
       const reply = decodeReply(values, call.epoch);
-      if (!reply.replicas && !anonymous) this.anonymous.add(client).add(callsClient);
+      if (!reply.replicas && !anonymous && !reply.timeInDoubt) this.anonymous.add(client).add(callsClient);
       return { reply, client, address };
     } catch (error) {
       // A proxy that keeps the connection open may show a failover only by an error.

@@ -29,6 +29,8 @@ export interface Environment {
   gatewayId: number;
   /** How the logs of other gateways name this one. */
   host: string;
+  /** Names the machine and the port, which a gateway's next start has too. Undefined if they may change. */
+  seat?: string | undefined;
 }
 
 export interface Survey {
@@ -62,7 +64,7 @@ export class RedisStore implements Store {
 
   constructor(
     private readonly config: RedisConfig,
-    { clock, dial, gatewayId, host }: Environment,
+    { clock, dial, gatewayId, host, seat }: Environment,
     metrics: Metrics,
     private readonly log: Logger,
   ) {
@@ -72,7 +74,7 @@ export class RedisStore implements Store {
     this.logins = openLogins(url, config, metrics.registry, log);
     const credentials = this.logins.redis;
     const dialer = { clock, dial, credentials, aliases: new Map<string, string | undefined>() };
-    const caller = { gateway: gatewayId, host, channel: keys.hintChannelPrefix(keyPrefix) };
+    const caller = { gateway: gatewayId, host, seat, channel: keys.hintChannelPrefix(keyPrefix) };
     const channel = `${caller.channel}${caller.gateway}`;
     const tags = url.kind === "cluster" ? keys.clusterPartitions.map(({ tag }) => tag) : [keys.soleTag];
 

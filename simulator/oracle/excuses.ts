@@ -2,8 +2,8 @@
 // violation, and each use of an excuse is counted. An excuse rests only on the faults that were injected
 // and on the calls, never on what a gateway believes, so a broken gateway can't excuse itself.
 //
-// The other limits need no excuse. No schedule steps Redis's clock or makes two histories, and a client
-// stops relying on a lease at its deadline, or once someone asks to revoke it with `--now`.
+// The other limits need no excuse. No schedule steps Redis's clock by a little, or uses two histories at once.
+// A client stops relying on a lease at its deadline, or once someone asks to revoke it with `--now`.
 import * as limits from "../../server/limits.js";
 import { type Client, type Exchange, isUnknown } from "./exchanges.js";
 import { type History, type Life, type Loss, overlaps, syncMs } from "./history.js";
@@ -12,6 +12,7 @@ export const excuses = {
   died: "every gateway that knew of the write was gone when Redis lost it",
   late: "every gateway that knew of the write was later than the wait",
   unheardOf: "nobody present had heard of the late gateway",
+  unseenStep: "Redis's clock stepped forward, and a new gateway reached it well before any older one",
   stillAwaited: "a renewal came while the window waited for the only gateway that knew of the release",
   answerLost: "the grant was reported, but its client didn't hear it",
   retried: "a retry may have confirmed the grant, and its outcome is unknown too",
@@ -24,7 +25,29 @@ type Write = Pick<Exchange, "life" | "sentAt" | "answeredAt">;
 
 /** Why a confirmed write may be without effect by now. */
 export function whyForgotten(history: History, write: Write): Excuse | undefined {
-  return follow(history, write).excuse;
+  return follow(history, write).excuse ?? (hasUnseenStep(history, write) ? excuses.unseenStep : undefined);
+}
+
+function hasUnseenStep(history: History, { sentAt }: Write): boolean {
+  return history.clockSteps.some(({ at, ms }) => {
+    if (ms < 0 || history.settledBy(at) < sentAt) return false;
+    const older = history.lives.filter(({ readyAt }) => readyAt < at);
+    const seenAt = Math.min(...older.map((life) => history.inTouchBy(life, at)));
+    return history.lives.some(
+      (life) => !older.includes(life) && Math.max(life.startedAt, at) + syncMs < seenAt,
+    );
+  });
+}
+
+/** Whether the window must wait for this gateway's merge, however long that takes. */
+function keepsMerging(history: History, life: Life, loss: Loss, until: number): boolean {
+  const breaks = life.troubles.filter(({ onlySlows }) => !onlySlows);
+  return (
+    life.endedAt > until &&
+    !overlaps(breaks, loss.at, until) &&
+    !history.outages.some(({ from }) => from > loss.at && from < until) &&
+    isAwaited(history, life, loss)
+  );
 }
 
 /** Why a renewal that was sent at this time may have found a lease after its release. */
@@ -49,6 +72,13 @@ function follow(history: History, write: Write): { storedAt: number; excuse?: Ex
     // A drain waits for some peer, so only all of them together are sure to know.
     const byHeirs = heirs.length > 0 ? Math.max(...heirs.map(reportsAt)) : Infinity;
     storedAt = Math.min(byHeirs, ...[...knowers].map(reportsAt));
+
+    const storedBy = Math.min(storedAt, history.now);
+    // A gateway that knows no history takes this Redis as it finds it.
+    const isNew = ({ startedAt, readyAt }: Life): boolean =>
+      startedAt < storedBy && history.settledBy(Math.min(startedAt, readyAt)) > loss.at;
+    if (loss.isForeign && history.lives.some(isNew)) return { storedAt, excuse: excuses.unheardOf };
+    if (!loss.elected && [...knowers].some((life) => keepsMerging(history, life, loss, storedBy))) continue;
 
     const awaited = !loss.elected && [...knowers].some((life) => isAwaited(history, life, loss));
     const closesAt = windowEnd(

@@ -32,8 +32,10 @@ export interface Life {
   endedAt: number;
   /** It drained to the end, and was in touch with Redis all the while. */
   signedOff: boolean;
-  /** When a fault of its own kept it from Redis. */
-  readonly troubles: Span[];
+  /** When a fault of its own kept it from Redis. If it `onlySlows`, its ticks were still answered. */
+  readonly troubles: (Span & { onlySlows: boolean })[];
+  /** It has the machine and the port of the slot's last gateway, if that one was gone when it started. */
+  readonly seat: string;
 }
 
 /** A change after which Redis must start a new epoch. */
@@ -45,6 +47,8 @@ export interface Loss {
   readonly until: number;
   /** A promotion under Sentinel or Cluster. */
   readonly elected: boolean;
+  /** The data is of another history. So there is no window until a gateway with a mirror comes. */
+  readonly isForeign: boolean;
   /** When the first script ran after it, and so opened the window. */
   noticedAt: number;
 }
@@ -58,6 +62,7 @@ export class History {
   /** When a fault kept every gateway from Redis. */
   readonly outages: Span[] = [];
   readonly stalls: Span[] = [];
+  readonly clockSteps: { at: number; ms: number }[] = [];
   /** When calls may be slow or refused. With `only`, the other gateways still put a call in its queue at once. */
   private readonly unsettled: (Span & { only: Life | undefined })[] = [];
   private recoveringUntil = 0;
@@ -76,7 +81,9 @@ export class History {
   started(slot: number): Life {
     const id = this.lives.length + 1;
     const never = { readyAt: Infinity, drainedAt: Infinity, endedAt: Infinity };
+    const last = this.lives.findLast((life) => life.slot === slot);
     const life = {
+      seat: last && last.endedAt <= this.now ? last.seat : `seat-${id}`,
       id,
       name: `gateway-${id}`,
       slot,
@@ -105,8 +112,8 @@ export class History {
     if (!life.signedOff) this.unsettle(0, life);
   }
 
-  trouble(life: Life, ms: number, noticeMs: number): void {
-    life.troubles.push({ from: this.now, to: this.now + ms + noticeMs });
+  trouble(life: Life, ms: number, noticeMs: number, onlySlows = false): void {
+    life.troubles.push({ from: this.now, to: this.now + ms + noticeMs, onlySlows });
     this.unsettle(ms + noticeMs, life);
   }
 
@@ -120,19 +127,26 @@ export class History {
     this.outage(ms, noticeMs.prompt);
   }
 
+  clockStepped(ms: number): void {
+    this.clockSteps.push({ at: this.now, ms });
+    this.unsettle(noticeMs.prompt);
+  }
+
   loss({
     keptUpTo,
     until = this.now,
     elected = false,
+    isForeign = false,
   }: {
     keptUpTo: number;
     until?: number;
     elected?: boolean;
+    isForeign?: boolean;
   }): void {
     // A replica from before the last window closed can't know whom that window waited for.
     // And two failovers that no gateway saw apart may look like a restart.
     const isOld = keptUpTo <= this.recoveringUntil || this.losses.at(-1)?.noticedAt === Infinity;
-    this.losses.push({ at: this.now, keptUpTo, until, elected, noticedAt: Infinity });
+    this.losses.push({ at: this.now, keptUpTo, until, elected, isForeign, noticedAt: Infinity });
     this.waitsForStragglers =
       !elected || isOld || (this.waitsForStragglers && this.now <= this.recoveringUntil);
     this.recoveringUntil = Math.max(this.recoveringUntil, this.now);
@@ -143,7 +157,9 @@ export class History {
     if (this.losses.at(-1)?.noticedAt !== Infinity) return;
     for (const loss of this.losses) loss.noticedAt = Math.min(loss.noticedAt, this.now);
     this.recoveringUntil = Math.max(this.recoveringUntil, this.now);
-    this.unsettle(0);
+    // A gateway that has never seen Redis's clock waits a moment before it believes a gap.
+    const isNew = ({ readyAt, endedAt }: Life): boolean => readyAt > this.now && endedAt > this.now;
+    this.unsettle(this.losses.length > 1 && this.lives.some(isNew) ? limits.windowGapMs + limits.tickMs : 0);
   }
 
   /** A fault lasts this long. A window that may be open can't be expected to close before its end. */
@@ -206,10 +222,14 @@ export class History {
     return start + ms <= life.endedAt ? start + ms : Infinity;
   }
 
-  /** A replay counts a lease's time from its arrival, so each delay may lengthen a restored lease. */
+  /**
+   * A replay counts a lease's time from its arrival, so each delay may lengthen a restored lease. Around a step
+   * of the clock, the time since the last call may not count.
+   */
   slackSince(time: number): number {
-    if (!this.lossWithin(time, this.now)) return 2;
+    const steps = this.clockSteps.filter(({ at }) => this.settledBy(at) >= time).length;
+    if (steps === 0 && !this.lossWithin(time, this.now)) return 2;
     const delays = [...this.outages, ...this.lives.flatMap(({ troubles }) => troubles)];
-    return delays.reduce((sum, { from, to }) => sum + (to > time ? to - from : 0), syncMs);
+    return delays.reduce((sum, { from, to }) => sum + (to > time ? to - from : 0), (1 + steps) * syncMs);
   }
 }

@@ -16,8 +16,6 @@ export class ReplyError extends Error {
   override readonly name = "ReplyError";
 }
 
-/** Redis's clock at virtual time 0. */
-const startMicroseconds = 1_800_000_000_000_000;
 /** Whether these arguments of a script are those of a batch or a tick, and not of the preflight. */
 const isCall = (args: readonly Argument[]): boolean => !`${args.at(-1)}`.startsWith('["preflight"');
 
@@ -74,7 +72,7 @@ export class Commands {
   }
 
   private script(session: Session, script: Script, args: readonly Argument[]): unknown {
-    const { engine, scheduler, history, plan } = this.context;
+    const { engine, history, plan } = this.context;
     const { deployment } = this;
     const { server } = session;
     const keys = args.slice(1, 1 + Number(args[0])).map(String);
@@ -90,13 +88,10 @@ export class Commands {
       for (const key of keys) deployment.keys.add(key);
       if (server === deployment.primary) history.reachedPrimary();
     }
-    const result = engine.run(script, args, {
-      database: server.database,
-      microseconds: startMicroseconds + Math.floor((scheduler.now() + server.clockAheadMs) * 1000),
-      replication: this.replication(server),
-      scanPage: plan.scanPage,
-    });
+    const result = engine.run(script, args, deployment.surroundings(server, this.replication(server)));
     const finish = ([reply, wrote, published]: ScriptResult): unknown => {
+      // A gateway only logs this, but here it means that one of the script's assertions is false.
+      if (Array.isArray(reply) && reply.includes("failed")) throw new Error(`the script failed: ${reply}`);
       if (wrote) session.written = ++server.offset;
       for (const [channel, message] of published) this.publish(server, channel, message);
       return reply instanceof Error ? new ReplyError(reply.message) : reply;

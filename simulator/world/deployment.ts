@@ -1,12 +1,16 @@
 // The simulated Redis: one primary and its replicas, and the faults that strike them.
-import { clusterPartitionOf, clusterPartitions } from "../../server/redis/keys.js";
+import { clusterPartitionOf, clusterPartitions, partitionKeys, soleTag } from "../../server/redis/keys.js";
 import { noticeMs } from "../oracle/history.js";
-import type { Failover, RedisFault } from "../plan.js";
+import type { Failover, RedisFault, Source } from "../plan.js";
 import type { Context } from "./context.js";
-import type { Script } from "./engine.js";
+import type { Script, Surroundings } from "./engine.js";
+import { trialMs, tryOut } from "./trial.js";
 
 /** Three nodes and a snapshot. */
 export const databasesOfWorld = 4;
+
+/** Redis's clock at virtual time 0. */
+const startMicroseconds = 1_800_000_000_000_000;
 
 /** What a server needs of a connection to it. */
 export interface Socket {
@@ -108,6 +112,12 @@ export class Deployment {
       : [];
   }
 
+  /** What a script sees on this node. `replication` is the text of its INFO. */
+  surroundings(node: Node, replication: string, at: number = this.context.scheduler.now()): Surroundings {
+    const microseconds = startMicroseconds + Math.floor((at + node.clockAheadMs) * 1000);
+    return { database: node.database, microseconds, replication, scanPage: this.context.plan.scanPage };
+  }
+
   /** Returns false if the fault can't happen now. */
   inject(fault: RedisFault): boolean {
     const { engine, history, scheduler } = this.context;
@@ -132,6 +142,10 @@ export class Deployment {
       case "stall":
         primary.stalledUntil = Math.max(primary.stalledUntil, now + fault.ms);
         history.stall(fault.ms);
+        return true;
+      case "step-clock":
+        primary.clockAheadMs += fault.ms;
+        history.clockStepped(fault.ms);
         return true;
       case "lag":
         return this.lag(fault.replica, fault.ms);
@@ -193,19 +207,35 @@ export class Deployment {
     return true;
   }
 
-  private restart(ms: number, from: "its data" | "nothing" | "the snapshot"): boolean {
+  private restart(ms: number, from: Source): boolean {
     const { engine, history, scheduler } = this.context;
     const { primary } = this;
-    const savedAt = from === "the snapshot" ? this.savedAt : undefined;
-    primary.become("down");
-    primary.scripts.clear();
+    const isForeign = from === "another history" || from === "a copy that was tried out";
+    if (isForeign && this.isCluster) return false;
+    const savedAt =
+      from === "the snapshot" || from === "a copy that was tried out" ? this.savedAt : undefined;
+    if (ms > 0) {
+      primary.become("down");
+      primary.scripts.clear();
+    }
     if (from !== "its data") engine.copy(savedAt === undefined ? undefined : this.snapshot, primary.database);
     history.outage(ms, noticeMs.prompt);
-    history.loss({ keptUpTo: from === "its data" ? Infinity : (savedAt ?? -Infinity) });
+    history.loss({ keptUpTo: from === "its data" ? Infinity : (savedAt ?? -Infinity), isForeign });
     this.changingUntil = scheduler.now() + ms;
+    const startedAt = scheduler.now();
     scheduler.after(ms, () => {
-      primary.become("up");
       this.lead(primary);
+      if (ms > 0) primary.become("up");
+      if (!isForeign) return;
+      const around = this.surroundings(
+        primary,
+        `role:master\r\nmaster_replid:${primary.replicationId}`,
+        startedAt,
+      );
+      primary.clockAheadMs += trialMs;
+      // Its snapshot is of another machine's clock.
+      this.savedAt = undefined;
+      return tryOut(this.context, partitionKeys("fenceline", soleTag), around);
     });
     return true;
   }

@@ -63,11 +63,18 @@ export class Gateway {
           { write: (line) => detail(`${life.name} logs ${line.trim()}`) },
         )
       : silent;
-    const environment = { clock: this.loop, dial: this.network.dial, gatewayId: life.id, host: life.name };
+    const environment = {
+      clock: this.loop,
+      dial: this.network.dial,
+      gatewayId: life.id,
+      host: life.name,
+      seat: life.seat,
+    };
     this.service = createService(config, environment, this.metrics, options.log ?? log);
     this.service.open().then(
       () => {
         if (this.state === "starting") this.state = "listening";
+        this.service.hasPort();
         this.noteWhenReady();
       },
       (error) => {
@@ -119,7 +126,12 @@ export class Gateway {
         break;
       case "slow":
         network.slowDown(fault.ms, fault.latencyMs);
-        history.trouble(life, fault.ms + 2 * fault.latencyMs, noticeMs.cut);
+        history.trouble(
+          life,
+          fault.ms + 2 * fault.latencyMs,
+          noticeMs.cut,
+          2 * fault.latencyMs < limits.silenceMs - limits.tickMs / 2,
+        );
         break;
       case "repeat":
         network.repeats = { until: scheduler.now() + fault.ms, afterMs: fault.afterMs };

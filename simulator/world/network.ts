@@ -69,6 +69,7 @@ class SimulatedConnection implements Connection, Session, Socket {
   readonly channels = new Set<string>();
   written = 0;
   bytesRead = 0;
+  readonly localAddress = "";
   private closed = false;
   /** The server has dropped it, or a request was lost: no later one is read. */
   private severed = false;

@@ -112,6 +112,19 @@ describe("when Redis forgets", () => {
   );
 
   test(
+    "a gateway doesn't retire a clone in its seat that has ticked since it started",
+    simulated(async (world, a, b) => {
+      const clone = await world.start({ seat: b.gateway.life.seat });
+      b.cutOff(4_000);
+      world.inject(flush);
+      expect(await clone.logged(/the recovery window waits/)).toMatchObject({ gateway: b.gateway.life.name });
+      const waitedFrom = world.now();
+      await a.take("free");
+      expect(world.now() - waitedFrom).toBeGreaterThan(2_500);
+    }),
+  );
+
+  test(
     "the first gateway replays a lease whose renewal through a second was never answered",
     simulated(async (world, a, b) => {
       const lease = await a.acquire("moved", { ttlMs: 50_000 });

@@ -122,6 +122,19 @@ describe("the window", () => {
     }
   });
 
+  test("waits for a merge for as long as that makes progress, and no longer", async () => {
+    await machine.lose();
+    machine.gateways = [1];
+    const passes = async (ms, stepsAt) => {
+      for (const end = machine.now + ms; machine.now < end; await machine.pass(limits.windowGapMs)) {
+        await machine.tick({ steps: stepsAt() }, { gateway: 2, stage: "renewing" });
+      }
+      return (await machine.tick()).recovering;
+    };
+    expect(await passes(2 * limits.mergePatienceMs, () => machine.now)).toBe(true);
+    expect(await passes(limits.mergePatienceMs + limits.windowGapMs, () => 1)).toBe(false);
+  });
+
   test("doesn't wait for a gateway that signed off", async () => {
     expect((await machine.tick({ leaving: true }, { gateway: 2 })).entry).toBe(0);
     machine.gateways = [1];
@@ -142,6 +155,7 @@ describe("the window", () => {
     let steps = 0;
     for (let state = await machine.tick(); !state.tick; state = await machine.tick()) {
       expect(state.recovering).toBe(true);
+      if (steps < 3) expect((await release("reader 0")).status).toBe("later");
       machine.now += limits.windowGapMs;
       steps++;
     }
@@ -255,12 +269,21 @@ test("an index that has gone wrong is rebuilt", async () => {
     Buffer.from("[\xffa", "latin1"),
     Buffer.from("(\xffb", "latin1"),
   );
-  await expect(release("holder")).rejects.toThrow();
+  await expect(release("holder")).rejects.toThrow("a queue with waiters has a head");
   await machine.call();
   await machine.closeWindow();
   expect((await release("holder")).status).toBe("released");
   const claim = { request: request("a", "waiter"), attempt: 7, stays: true, ticket: 0, waitedMs: 0 };
   expect((await machine.run("claim", claim)).status).toBe("granted");
+});
+
+test("a record that can't be read fails only its own operations", async () => {
+  const { epoch } = machine;
+  await redis.hset(machine.keys[0], "a", "x");
+  const other = ["acquire", { request: request("b", "token", { mode: "shared" }), attempt: 2, stays: false }];
+  const { results } = await machine.call([acquiring("first", { mode: "shared" }), other]);
+  expect(results.map(({ status }) => status)).toEqual(["failed", "granted"]);
+  expect((await machine.call()).epoch).toBe(epoch);
 });
 
 test("an overdue lease has ended even where the sweep is behind", async () => {
@@ -278,13 +301,13 @@ test("an overdue lease has ended even where the sweep is behind", async () => {
 test("data of a later format is refused and left alone", async () => {
   await acquire("first");
   const bump = `for _, field in ipairs(redis.call("HKEYS", KEYS[1])) do
-    if #field > 64 then redis.call("HSET", KEYS[1], field, cmsgpack.pack({ version = 3 })) end
+    if #field > 64 then redis.call("HSET", KEYS[1], field, cmsgpack.pack({ version = 4 })) end
   end`;
   await redis.eval(bump, 1, machine.keys[0]);
   // Not DUMP: its bytes follow the hash's inner order, which even a read can change.
   const digests = () => redis.call("DEBUG", "DIGEST-VALUE", ...machine.keys);
   const before = await digests();
-  await expect(machine.call()).rejects.toThrow("format 3");
+  await expect(machine.call()).rejects.toThrow("format 4");
   expect(await digests()).toEqual(before);
 });
 

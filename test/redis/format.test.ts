@@ -6,7 +6,7 @@ import { RedisServer, redisVersion } from "../../testbed/redis.js";
 import { Machine, request } from "./machine.js";
 
 // The samples are dumps of Redis 7.
-test.skipIf(redisVersion() < 7).each([1, 2])("format %i opens whole", async (version) => {
+test.skipIf(redisVersion() < 7).each([1, 2, 3])("format %i opens whole", async (version) => {
   const redis = new Redis((await RedisServer.start()).port);
   onTestFinished(() => redis.disconnect());
   const machine = await Machine.start(redis);

@@ -24,6 +24,10 @@ const quietTick = {
   cursor: "",
   mark: 0,
   waitMs: 0,
+  steps: 0,
+  hasWaited: false,
+  history: "",
+  move: false,
   leaving: false,
   listsPeers: true,
   messages: [],
@@ -72,10 +76,10 @@ export class Machine {
 
   private async send(
     fields,
-    { gateway = 1, stage = "serving", number = this.batches, shortcuts = true } = {},
+    { gateway = 1, stage = "serving", number = this.batches, shortcuts = true, expected = this.now } = {},
   ) {
     const { epoch, floor, node } = this;
-    const call = { gateway, epoch, floor, node, number, stage, channel: "", ...fields };
+    const call = { gateway, epoch, floor, node, number, stage, expected, channel: "", ...fields };
     const flags = { mirrored: false, anonymous: false, replicated: false };
     const args = [codec.encodeCall({ ...flags, ...call }), this.now * 1000, `${shortcuts}`];
     const values = await this.redis.evalsha(sha, 4, ...this.keys, ...args);
@@ -94,8 +98,8 @@ export class Machine {
   }
 
   async tick(request = {}, options = {}) {
-    const whole = { ...quietTick, ...request };
-    const reply = await this.send(codec.encodeTick(whole, "host"), options);
+    const { afterStep = false, ...whole } = { ...quietTick, ...request };
+    const reply = await this.send(codec.encodeTick(whole, { host: "host", seat: 0, afterStep }), options);
     return { ...reply, ...(reply.tick && codec.decodeTick(whole, reply, options.gateway ?? 1)) };
   }
 

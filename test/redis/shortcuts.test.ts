@@ -124,7 +124,7 @@ describe("no shortcut runs", () => {
     ["in a window", (machine) => machine.lose([machine.keys[3]])],
     ["after a stall", later(stallMs + 1)],
     ["in the pause that follows a stall", (machine) => later(stallMs + 1)(machine).pass(0)],
-    ["after Redis's clock has gone back", later(-stallMs - 1)],
+    ["after Redis's clock has stepped forward", later(stallMs), { expected: 0 }],
   ])("%s", async ([, change, options]) => {
     const machine = await start();
     await change(machine);

@@ -13,7 +13,7 @@ import { Scheduler } from "../../simulator/world/scheduler.js";
 import type { Calls } from "./calls.js";
 import { Caller } from "./gateway-client.js";
 
-type GatewayOptions = Partial<ServiceConfig> & { logLevel?: string };
+type GatewayOptions = Partial<ServiceConfig> & { logLevel?: string; seat?: string };
 
 /** Longer than any test, in virtual time. */
 const patienceMs = 120_000;
@@ -73,11 +73,12 @@ class Simulation {
 
   /** Resolves once the new gateway grants. */
   async start(options: GatewayOptions = {}) {
-    const { logLevel = "info", ...config } = { ...this.options, ...options };
+    const { logLevel = "info", seat, ...config } = { ...this.options, ...options };
     const { history } = this.context;
     const logs = [];
     const log = pino({ level: logLevel }, { write: (line) => logs.push(JSON.parse(line)) });
     const life = history.started(history.lives.length);
+    if (seat) life.seat = seat;
     const gateway = new Gateway(this.context, this.redis, life, { config, log });
     const started = new SimulatedGateway(this, gateway, logs);
     await started.logged(/^granting locks/);

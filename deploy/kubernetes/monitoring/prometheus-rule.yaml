@@ -23,6 +23,19 @@ spec:
           annotations:
             summary: Only one gateway is running.
             runbook_url: "{{ $externalURL }}/user/runbook.md#fencelineonegateway"
+        - alert: FencelineSplitDeployment
+          expr: |-
+            count by (namespace, job) (
+              count by (namespace, job, deployment) (
+                fenceline_build_info{deployment!=""} and ignoring (version, deployment) fenceline_redis_up == 1
+              )
+            ) > 1
+          for: 30s
+          labels:
+            severity: critical
+          annotations:
+            summary: The gateways use {{ $value }} separate sets of locks, so a lock can have two holders.
+            runbook_url: "{{ $externalURL }}/user/runbook.md#fencelinesplitdeployment"
         - alert: FencelineErrors
           expr: |-
             sum by (namespace) (rate(fenceline_acquires_total{outcome="error"}[2m]))

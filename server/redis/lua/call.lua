@@ -4,8 +4,8 @@ local input = cjson.decode(ARGV[1])
 
 -- The only reading of the clock.
 local time = redis.call("TIME")
-local now_us = time[1] * 1000000 + time[2]
-local now = (now_us - now_us % 1000) / 1000
+local clock_us = time[1] * 1000000 + time[2]
+local clock = (clock_us - clock_us % 1000) / 1000
 
 -- shortcuts.lua may add `shortcuts_ran`, and `epoch.open` adds what the call may do.
 return {
@@ -33,8 +33,11 @@ return {
   node = input[10],
   -- What comes before a gateway's id in the name of its hint channel.
   channel = input[11],
+  -- What the time is by the caller's own clock, or 0 if it can't tell. See clock.lua.
+  expected = input[12],
   input = input,
-  now_us = now_us, now = now,
+  -- Redis's own clock, which may step. Each path corrects `now` before it uses it.
+  clock_us = clock_us, clock = clock, now = clock,
   -- See main.lua. The nils make room for one result, since a table that grows is costly.
-  reply = { now, 0, false, false, false, nil, nil, nil },
+  reply = { clock, 0, false, false, false, nil, nil, nil },
 }

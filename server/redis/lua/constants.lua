@@ -26,13 +26,16 @@ UNLISTED = 3
 COUNTS = "<BI4I4"
 ENTRY = "<BBBI4dddddddHc0Hc0"
 COUNTS_AND_ENTRY = "<BI4I4BBBI4dddddddHc0Hc0"
-SUMMARY = "<Bdddc16Bc0"
+SUMMARY = "<Bddddc16Bc0"
 -- The position after COUNTS, and the size of a "d".
 AFTER_COUNTS = 10
 NUMBER_BYTES = 8
 
--- Fields of the hash. The last two are followed by a gateway's id.
-SUMMARY_FIELD = "\255\255summary"
+-- The epoch's field in the hash, and the member that keeps each sorted set from being empty. It is longer
+-- than 64 bytes, so that Redis doesn't use its compact encodings, in which every operation is a scan.
+ANCHOR = "\255\255 this member keeps the key in being, and in its fast encoding ....."
+-- Other fields of the hash. The last two are followed by a gateway's id.
+SUMMARY_FIELD = "\255\255summary 3"
 BATCH_FIELD = "\255\255batch "
 HEARTBEAT_FIELD = "\255\255stamp "
 
@@ -42,7 +45,8 @@ ROSTER = "\239\191\189roster"
 TOMBSTONES = "\239\191\189tombstones"
 
 -- Positions in a call's input, and in its reply. See call.lua and main.lua.
-FIRST_OPERATION = 12
+FIRST_OPERATION = 13
+REPLY_NOW = 1
 REPLY_COUNTER = 2
 REPLY_REPLICAS = 3
 REPLY_EVENTS = 4

@@ -31,6 +31,7 @@ function covered.add(more)
       from, to, j = more[j], more[j + 1], j + 2
     end
     local n = #joined
+    assert(n == 0 or from >= joined[n - 1], "covered ranges ascend")
     if n > 0 and from <= joined[n] then
       joined[n] = math.max(joined[n], to)
     elseif to > from then
@@ -41,20 +42,30 @@ function covered.add(more)
   writes.put(FIELD, cmsgpack.pack(ranges))
 end
 
+function covered.clear()
+  ranges = {}
+  writes.put(FIELD, cmsgpack.pack(ranges))
+end
+
+local function is_sealed_below(first)
+  return ranges[1] == 0 and ranges[2] >= first - 1
+end
+
 -- Once an epoch is an hour old, all earlier ones count as covered, since no gateway is that late. An epoch's
--- first number shows its age: it is at least the time when the epoch began, in microseconds.
+-- first number shows its age: it is at least Redis's clock when the epoch began, in microseconds. The seal
+-- stops short of that number, so it stays a range of its own, which a mirror can drop (see history.lua).
 function covered.seal()
-  local old = call.now_us - 1000 * limits.sealMs
+  local old = call.clock_us - 1000 * limits.sealMs
   local from, i = epoch.first(), #ranges - 1
   while from >= old and i > 0 do from, i = ranges[i], i - 2 end
-  if from > 0 and from < old and not (ranges[1] == 0 and ranges[2] >= from) then
-    covered.add({ 0, from })
+  if from > 0 and from < old and not is_sealed_below(from) then
+    covered.add({ 0, from - 1 })
     epoch.count_write()
   end
 end
 
 function covered.is_sealed()
-  return ranges[1] == 0 and ranges[2] >= epoch.first()
+  return is_sealed_below(epoch.first())
 end
 
 -- Returns the ranges that a mirror covers once it has read every published lease. `mark` is below the fencing

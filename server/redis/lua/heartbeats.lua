@@ -3,6 +3,8 @@
 --   at      the gateway's last tick, roughly
 --   mark    up to which number its mirror has every write
 --   merged  whether it has merged its mirror in that epoch
+--   steps   how many steps its merges have taken
+--   advanced_at  for how long the window had been open at the last of those steps
 --   term    see parking.lua
 local call = require("call")
 

@@ -27,7 +27,7 @@
 -- The one place that decodes an entry. Returns its values.
 local function unpack_entry(bytes, at)
   -- An entry of format 1 has no flag, and starts with a lower byte.
-  if string.byte(bytes, at) < UNPUBLISHED then return require("format1").unpack_entry(bytes, at) end
+  if string.byte(bytes, at) < UNPUBLISHED then return require("migration").unpack_entry(bytes, at) end
   return struct.unpack(ENTRY, bytes, at)
 end
 

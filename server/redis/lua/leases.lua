@@ -44,6 +44,7 @@ end
 -- Sets a deadline that is about to be reported, and clears the attempt so that no undo can remove the lease.
 -- Returns its row.
 function leases.confirm(lock, lease, deadline)
+  assert(deadline >= lease.deadline or lease.state == COOLDOWN, "only a cooldown shortens a lease")
   lease.deadline, lease.attempt = deadline, 0
   return leases.update(lock, lease) or records.row(lock.name, lease)
 end

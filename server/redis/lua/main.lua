@@ -5,7 +5,7 @@
 -- script from its start for each call, so a call pays for each file that it requires.
 --
 -- The reply is flat, because each nested list costs Redis as much as a command:
---   1  Redis's time
+--   1  the time; see clock.lua
 --   2  the counter
 --   3  the attached replicas; see node.lua
 --   4  the events, three values for each; nil for none. See notices.lua

@@ -1,5 +1,6 @@
 -- The operations by which a gateway merges its mirror into Redis.
 local covered = require("covered")
+local epoch = require("epoch")
 local leases = require("leases")
 local rules = require("rules")
 local storage = require("storage")
@@ -26,7 +27,9 @@ end
 local function make_room(lock, copy, same_token)
   if same_token and same_token.state ~= QUEUED and same_token.fence > copy.fence then return "ended" end
   if lock.sole or copy.limit == 1 then
-    if storage.holders(lock, copy.fence, 1)[1] then return "dropped" end
+    local newer = storage.holders(lock, copy.fence, 1)[1]
+    -- What was left over in another history proves nothing.
+    if newer and newer.deadline >= epoch.joined_at() then return "dropped" end
     while lock.holders > 0 do
       if evictions_left == 0 then return "later" end
       evictions_left = evictions_left - 1

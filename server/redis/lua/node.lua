@@ -3,7 +3,7 @@
 --   refusal   why it can take no write, as an error reply; then nothing else is set
 --   full      whether it is at maxmemory
 --   id        its `master_replid`; nil if it hides that from scripts
---   replicas  INFO's line for each replica or backup that is attached now, and a space; false if it hides them
+--   replicas  INFO's line for each attached replica or backup, and a space; false if it hides them
 local ABSENT = "\255"
 local find = string.find
 

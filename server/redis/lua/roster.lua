@@ -1,6 +1,7 @@
 -- The gateways that may know something that Redis doesn't.
 --
--- Each has a lease on a reserved lock, so the roster is mirrored and restored as any lock is.
+-- Each has a lease on a reserved lock, so the roster is mirrored and restored as any lock is. That lease's
+-- `replaced` is the gateway's seat; see tick.lua.
 local call = require("call")
 local epoch = require("epoch")
 local leases = require("leases")
@@ -13,21 +14,26 @@ local now = call.now
 
 local roster = {}
 local lock, own_id = storage.lock(ROSTER), call.gateway_id
-local own = { epoch = call.epoch, at = now, mark = call.tick.mark, merged = call.stage >= MERGED }
+local own = {
+  epoch = call.epoch, at = now, mark = call.tick.mark, merged = call.stage >= MERGED, steps = call.tick.steps,
+}
 local last_heartbeat
 
 -- Keeps the caller on the roster. Returns its lease's fencing token, and its term. The fencing token changes
 -- if the caller had dropped off the roster.
-function roster.enrol()
+function roster.enrol(state)
   local lease = rules.find(lock, own_id)
   if not lease then
     lease = leases.reserved(own_id, call.tick.host, epoch.next_fence(), limits.rosterMs)
+    lease.replaced = call.tick.seat
     leases.add_published(lock, lease)
   elseif lease.deadline < now + limits.rosterMs - limits.rosterRenewalMs then
     leases.confirm(lock, lease, now + limits.rosterMs)
   end
   epoch.expect_batches()
   last_heartbeat = heartbeats.read(own_id)
+  local is_stuck = last_heartbeat and last_heartbeat.steps == own.steps
+  own.advanced_at = is_stuck and last_heartbeat.advanced_at or state.open_for or 0
   own.term = parking.term_after(last_heartbeat)
   return lease.fence, own.term
 end
@@ -54,6 +60,8 @@ function roster.gateways(state)
       id = lease.token, host = lease.owner, is_caller = heartbeat == own,
       present = is_present(heartbeat, state),
       mark = heartbeat and heartbeat.mark or 0, merged = heartbeat and heartbeat.merged,
+      ticked_at = heartbeat and heartbeat.at or 0, advanced_at = heartbeat and heartbeat.advanced_at,
+      same_seat = call.tick.seat > 0 and lease.replaced == call.tick.seat, entry = lease.fence,
     }
   end
   return gateways
@@ -62,7 +70,7 @@ end
 -- With `always`, it writes even an unchanged heartbeat, because WAIT covers only a connection's own writes.
 function roster.save_heartbeat(always)
   local old = not always and last_heartbeat
-  local same = old and old.mark == own.mark and old.merged == own.merged
+  local same = old and old.mark == own.mark and old.merged == own.merged and old.steps == own.steps
   if not same or math.abs(now - old.at) > limits.presentMs / 3 then
     heartbeats.save(own_id, own)
     parking.keep_term(own.term)

@@ -38,6 +38,8 @@ end
 
 -- Turns a place into a lease.
 function rules.promote(lock, entry)
+  assert(call.may_grant and not call.recovering, "nothing is granted in a window")
+  assert(entry.state == QUEUED and rules.admits(lock, entry.limit), "only an admissible place is granted")
   storage.remove(lock, entry)
   entry.state, entry.fence, entry.since, entry.deadline = HELD, epoch.next_fence(), now, now + entry.ttl
   entry.replaced = 0
@@ -73,6 +75,8 @@ function rules.finish(lock, entry)
 end
 
 local function expire(lock, entry)
+  assert(not call.recovering, "nothing expires in a window")
+  assert(entry.deadline < now or entry.state == QUEUED, "a lease expires only after its deadline")
   -- A mirror may still have this lease as held, with a later deadline. So a cooldown ends as a release does.
   if entry.state == COOLDOWN then return rules.end_early(lock, entry) end
   leases.remove(lock, entry)

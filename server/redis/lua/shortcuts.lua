@@ -5,7 +5,7 @@
 local call = require("call")
 local layout = require("layout")
 
-local input, reply, now, gateway = call.input, call.reply, call.now, call.gateway
+local input, reply, gateway = call.input, call.reply, call.gateway
 
 -- 1. Read the epoch's summary, the caller's last batch number, and the locks.
 
@@ -21,7 +21,9 @@ if not (stored[1] and stored[2]) then return false end
 -- 2. Go on only if epoch.lua would find nothing to do, and would accept the batch.
 
 -- Every fencing token of this epoch is above `epoch_start`.
-local steady, counter_before, called_at, epoch_start, epoch, replid = struct.unpack(SUMMARY, stored[1])
+local steady, counter_before, called_at, offset, epoch_start, epoch, replid =
+  struct.unpack(SUMMARY, stored[1])
+local now = call.clock + offset
 local as_expected = steady == 1 and epoch == call.epoch and call.floor <= counter_before
   and (call.anonymous or replid == require("node").id)
   and math.abs(now - called_at) <= limits.windowGapMs
@@ -29,6 +31,7 @@ local as_expected = steady == 1 and epoch == call.epoch and call.floor <= counte
   and counter_before + count < MAX_FENCE
   and redis.call("EXISTS", DEADLINES, ORDER, COUNTER) == 3
 if not as_expected then return false end
+call.now, reply[REPLY_NOW] = now, now
 
 -- 3. Run the operations. A shortcut returns the lock's new record, or false for none, and then the result
 -- that the general operation would. If anything is unusual, it changes nothing and returns nothing.
@@ -159,7 +162,7 @@ if ran == 0 then return false end
 -- stores a field that an earlier one removed.
 
 if counter == counter_before then counter = counter + 1 end
-put[2] = struct.pack(SUMMARY, 1, counter, now, epoch_start, epoch, #replid, replid)
+put[2] = struct.pack(SUMMARY, 1, counter, now, offset, epoch_start, epoch, #replid, replid)
 redis.call("HSET", LOCKS, unpack(put))
 if deleted then redis.call("HDEL", LOCKS, unpack(deleted)) end
 if log then

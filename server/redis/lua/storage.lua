@@ -7,7 +7,8 @@ local zrange = require("zrange")
 local BAR = "\255"
 local command = redis.call
 
-local storage = {}
+-- `changes` counts the changes to entries. `index_is_wrong` is set before an error that a rebuild will mend.
+local storage = { changes = 0, index_is_wrong = false }
 local locks, changed_locks = {}, {}
 local entries, changed_entries = {}, {}
 
@@ -16,7 +17,14 @@ local function order_member(lock, entry)
   return prefix .. struct.pack(">d", entry.fence) .. entry.token
 end
 
+local function check_index(is_right, claim)
+  if is_right then return is_right end
+  storage.index_is_wrong = true
+  error("expected that " .. claim, 0)
+end
+
 local function touch(lock)
+  storage.changes = storage.changes + 1
   if not lock.changed then
     lock.changed = true
     changed_locks[#changed_locks + 1] = lock
@@ -25,7 +33,7 @@ end
 
 local function write(lock, token, entry)
   local field = layout.field(lock.name, token)
-  entries[field], changed_entries[field] = entry, true
+  entries[field], changed_entries[field], storage.changes = entry, true, storage.changes + 1
 end
 
 function storage.lock(name)
@@ -66,15 +74,19 @@ end
 local function count(lock, entry, change)
   if entry.state == QUEUED then
     lock.waiters = lock.waiters + change
+    assert(lock.waiters >= 0, "a place is removed only once")
     return
   end
   lock.holders = lock.holders + change
   lock.by_limit = lock.by_limit or {}
   local holders = (lock.by_limit[entry.limit] or 0) + change
+  assert(holders >= 0, "a lease is removed only once")
   lock.by_limit[entry.limit] = holders > 0 and holders or nil
 end
 
 function storage.add(lock, entry)
+  local is_alone = lock.holders == 0 or not lock.sole and entry.limit > 1
+  assert(entry.state == QUEUED or is_alone, "an exclusive lease has no other holder beside it")
   touch(lock)
   if entry.limit == 1 and entry.state ~= QUEUED then
     lock.sole, lock.holders = entry, 1
@@ -100,13 +112,17 @@ local function first_entries(lock, queued, from, most)
   local prefix = layout.order_prefix(lock.name, queued)
   local found = zrange.order("[" .. prefix .. from, "(" .. prefix .. BAR, most)
   for i = 1, #found do
-    found[i] = storage.entry(lock, string.sub(found[i], #prefix + NUMBER_BYTES + 1))
+    local entry = storage.entry(lock, string.sub(found[i], #prefix + NUMBER_BYTES + 1))
+    found[i] = check_index(entry, "each member of `order` has an entry")
   end
   return found
 end
 
 function storage.queue(lock, most)
-  return lock.waiters > 0 and first_entries(lock, true, "", most) or {}
+  if lock.waiters == 0 then return {} end
+  local places = first_entries(lock, true, "", most)
+  check_index(places[1], "a queue with waiters has a head")
+  return places
 end
 
 function storage.head(lock)

@@ -1,15 +1,21 @@
 -- A gateway's tick: it publishes what is due, keeps the roster and the window, and feeds the mirror.
 --
 -- call.tick has:
---   position  the last page of the log that the mirror has; -1 to start at the log's end
---   cursor    where to go on with a scan; empty for none
---   mark      the mark that the mirror has reached
---   covered   ranges to add: the caller has replayed every lease that it has in them
---   host      how the logs of other gateways name the caller
---   wait      how long a window waits for an absent gateway
---   leaving   whether to take the caller off the roster
---   peers     whether to list the other gateways
---   messages  JSON objects for the other gateways, to put in the log
+--   position    the last page of the log that the mirror has; -1 to start at the log's end
+--   cursor      where to go on with a scan; empty for none
+--   mark        the mark that the mirror has reached
+--   covered     ranges to add: the caller has replayed every lease that it has in them
+--   steps       how many steps the caller's merges have taken
+--   host        how the logs of other gateways name the caller
+--   seat        a number that the caller's next start on the same machine and port has too; 0 for none
+--   wait        how long a window waits for an absent gateway
+--   has_waited  whether the windows so far have waited that long for each absent gateway
+--   leaving     whether to take the caller off the roster
+--   peers       whether to list the other gateways
+--   messages    JSON objects for the other gateways, to put in the log
+--   after_step  the time by the caller's clock, if it has seen Redis's clock step forward; see clock.lua
+--   history     see history.lua
+--   move        see move.lua
 local call = require("call")
 local covered = require("covered")
 local epoch = require("epoch")
@@ -31,12 +37,16 @@ function tick.publish()
   for i = 1, #fields do
     local lock, lease = storage.at_field(fields[i])
     local young = epoch.granted_here(lease.fence) and math.abs(call.now - lease.since) < limits.publishMs
-    if young and not asked.leaving then return false end
+    if young and not (asked.leaving or asked.move) then return false end
     leases.publish(lock, lease)
     -- Expires the lease if it is overdue. The sweep doesn't see the deadline of an unpublished lease.
     rules.find(lock, lease.token)
   end
   return #fields == limits.scanStep
+end
+
+local function flag(value)
+  return value and 1 or 0
 end
 
 -- Runs after the tick's operations.
@@ -47,20 +57,23 @@ function tick.write(state, all_published)
   end
   -- Sign off only when all is published. A peer that reads the sign-off has then read all the caller's
   -- writes.
-  if asked.leaving and all_published then roster.sign_off() else entry, term = roster.enrol() end
+  if asked.leaving and all_published then roster.sign_off() else entry, term = roster.enrol(state) end
   for _, message in ipairs(asked.messages) do log.put(message) end
   log.trim()
   if state.open_for or asked.peers then
     local gateways = roster.gateways(state)
     for _, gateway in ipairs(gateways) do
       if asked.peers and not gateway.is_caller then
-        peers[#peers + 1] =
-          { gateway.id, gateway.host, gateway.present and 1 or 0, gateway.merged and 1 or 0, gateway.mark }
+        peers[#peers + 1] = {
+          gateway.id, gateway.host, flag(gateway.present), flag(gateway.merged), gateway.mark,
+          gateway.ticked_at, flag(gateway.same_seat), gateway.entry,
+        }
       end
     end
     if state.open_for then require("window").review(state, gateways) end
   end
   if not call.recovering then covered.seal() end
+  if asked.move == "freeze" or asked.move == "finish" then require("move").freeze(state) end
 end
 
 local function scan()
@@ -72,7 +85,8 @@ local function scan()
   return page[1] ~= "0" and page[1] or "", "[" .. table.concat(rows, ",") .. "]"
 end
 
--- Runs after the commit. Returns {position, pages, cursor, scanned, mark, ranges, entry, term, peers}:
+-- Runs after the commit. Returns
+-- {position, pages, cursor, scanned, mark, ranges, entry, term, peers, history, frozen}:
 --   position  -1 if the log has dropped pages that the mirror needs
 --   mark      0 unless the mirror now has every published lease. Then it also covers `ranges`
 function tick.read(state)
@@ -87,7 +101,10 @@ function tick.read(state)
   end
   local is_news = position ~= asked.position or asked.cursor ~= "" or mark ~= asked.mark
   if entry > 0 then roster.save_heartbeat(is_news) end
-  return { position or -1, pages or {}, cursor, scanned, mark, ranges, entry, term, peers }
+  return {
+    position or -1, pages or {}, cursor, scanned, mark, ranges, entry, term, peers, state.history or "",
+    flag(state.frozen),
+  }
 end
 
 return tick

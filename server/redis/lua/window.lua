@@ -1,7 +1,6 @@
 -- The recovery window, which each epoch starts with, and the short pause after a stall.
 --
 -- In the epoch's record:
---   called_at   roughly the time of the last call
 --   open_for    how long the window has been open; nil once it is closed
 --   promoted    whether the window waits for no absent gateway, as after a promotion
 --   all_merged  whether every gateway on the roster has merged its mirror
@@ -23,8 +22,8 @@ end
 -- Counts the time since the last call.
 function window.keep(state)
   local gap = math.abs(call.now - state.called_at)
-  -- Gateways call many times a second. In a longer gap Redis was stalled or out of reach, or its clock
-  -- jumped, and no gateway could use that time.
+  -- Gateways call many times a second. In a longer gap Redis was stalled or out of reach, and no gateway
+  -- could use that time.
   local stalled = gap > limits.windowGapMs
   local passed = stalled and limits.tickMs or gap
   if state.open_for then
@@ -39,19 +38,26 @@ function window.keep(state)
   if state.open_for or state.pause then restrict_call(state) end
 end
 
+-- How long the window stays open for a gateway that hasn't merged. A merge may take any time, so once the
+-- gateway has come, the wait counts from its last step.
+local function wait_for(gateway, state)
+  local wait = state.promoted and 0 or call.tick.wait
+  if not gateway.advanced_at then return call.tick.has_waited and 0 or wait end
+  local patience = gateway.present and limits.mergePatienceMs or limits.recoveryWindowMs
+  return gateway.advanced_at + math.max(wait, patience)
+end
+
 -- Closes the window if it has nobody left to wait for. `gateways` is the roster.
 function window.review(state, gateways)
   local wait
   for _, gateway in ipairs(gateways) do
-    if not gateway.merged then
-      local absent_wait = state.promoted and 0 or call.tick.wait
-      wait = math.max(wait or 0, absent_wait, gateway.present and limits.mergePatienceMs or 0)
-    end
+    if not gateway.merged then wait = math.max(wait or 0, wait_for(gateway, state)) end
   end
   state.all_merged = not wait or nil
   -- Only a gateway that has merged closes the window. If none can merge, the leases must not start to expire.
   if call.stage >= MERGED and state.open_for > math.max(limits.recoveryWindowMs, wait or 0) then
     state.open_for, state.promoted, state.all_merged, state.resumed_at = nil, nil, nil, nil
+    require("history").close_window(state)
   end
 end
 

@@ -1,5 +1,4 @@
 -- The writes to the hash and the sorted sets, gathered so that a batch takes one command of each kind.
--- No field may be both put and deleted in one call.
 
 local writes = {}
 local put, deleted, scored, unscored, listed, unlisted = {}, {}, {}, {}, {}, {}
@@ -41,7 +40,16 @@ local function send(name, key, values)
   end
 end
 
+local function is_any_put_deleted()
+  local is_deleted = {}
+  for i = 1, #deleted do is_deleted[deleted[i]] = true end
+  for i = 1, #put, 2 do
+    if is_deleted[put[i]] then return true end
+  end
+end
+
 function writes.send()
+  assert(not (deleted[1] and is_any_put_deleted()), "no field is both put and deleted in one call")
   send("HSET", LOCKS, put)
   send("HDEL", LOCKS, deleted)
   send("ZADD", DEADLINES, scored)

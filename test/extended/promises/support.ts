@@ -44,3 +44,18 @@ export async function expectEnded(client, name, lease) {
   expect(await codeOf(client.persist(() => client.renew(name, lease)))).toBe("NOT_FOUND");
   expect((await client.take(name)).fencingToken).toBeGreaterThan(lease.fencingToken);
 }
+
+/** Takes the locks many:0, many:1 and so on, for ten minutes. */
+export async function takeMany(client, count) {
+  const leases = [];
+  while (leases.length < count) {
+    const names = Array.from({ length: Math.min(500, count - leases.length) }, (_, i) => leases.length + i);
+    leases.push(...(await Promise.all(names.map((i) => client.take(`many:${i}`, tenMinutes)))));
+  }
+  return leases;
+}
+
+export async function deploymentOf({ gateway }) {
+  const metrics = await (await gateway.http("/metrics")).text();
+  return /^fenceline_build_info\{version="[\d.]+",deployment="(\w+)"\} 1$/m.exec(metrics)[1];
+}
