@@ -5,7 +5,6 @@ import { mutants, mutate } from "./mutants.js";
 import type { Plan } from "./plan.js";
 import { scripted } from "./scripted/index.js";
 import { shrink } from "./shrink.js";
-import { databasesOfWorld } from "./world/deployment.js";
 import { Engine } from "./world/engine.js";
 import type { Outcome } from "./world/world.js";
 
@@ -31,6 +30,7 @@ const mutant = mutants[mutantName];
 if (mutant) register("./mutant-loader.js", import.meta.url, { data: mutant });
 // Only now, so that the gateway's modules load through the hook.
 const { runPlan } = await import("./world/world.js");
+const { databasesOfWorld } = await import("./world/deployment.js");
 const engine = await Engine.start(Number(lanes) * databasesOfWorld, (source) =>
   mutant ? mutate(source, mutant) : source,
 );
