@@ -4,9 +4,9 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { LockClient } from "../../client/typescript/index.js";
 import { Gateway } from "../../testbed/gateway.js";
+import { Postgres } from "../../testbed/postgres.js";
 import { freePort, until } from "../../testbed/processes.js";
 import { RedisServer } from "../../testbed/redis.js";
-import { Postgres } from "../sql-stock/postgres.js";
 import { exitOnSignalOrTimeLimit } from "../time-limit.js";
 import { buildShops, folder, Instance } from "./instance.js";
 

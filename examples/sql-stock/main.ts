@@ -2,10 +2,10 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { cleanEnvironment, Gateway, projectRoot } from "../../testbed/gateway.js";
+import { Postgres, withoutPostgresSettings } from "../../testbed/postgres.js";
 import { Process } from "../../testbed/processes.js";
 import { RedisServer } from "../../testbed/redis.js";
 import { exitOnSignalOrTimeLimit } from "../time-limit.js";
-import { Postgres, withoutPostgresSettings } from "./postgres.js";
 
 const items = 100;
 const folder = join(projectRoot, "examples/sql-stock");

@@ -2,7 +2,7 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { chownSync } from "node:fs";
 import { join } from "node:path";
-import { freePort, Process, scratchFolder } from "../../testbed/processes.js";
+import { freePort, Process, scratchFolder } from "./processes.js";
 
 /** Without the developer's own PG… settings, which could lead to another database. */
 export function withoutPostgresSettings(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
@@ -21,12 +21,14 @@ function serverAccount(): { uid: number; gid: number } | undefined {
 
 /** A real PostgreSQL in a scratch folder. It listens on a Unix socket there, and on loopback with a password. */
 export class Postgres {
-  private readonly password = randomUUID();
+  readonly user = "shop";
+  readonly database = "postgres";
+  readonly password: string = randomUUID();
 
   private constructor(
     private readonly programs: string,
     private readonly folder: string,
-    private readonly port: number,
+    readonly port: number,
   ) {}
 
   static async start(): Promise<Postgres> {
@@ -63,7 +65,7 @@ export class Postgres {
     return `jdbc:postgresql://127.0.0.1:${this.port}/postgres?user=shop&password=${this.password}`;
   }
 
-  /** Returns the rows as text. */
+  /** Returns the rows as text, with "|" between columns. */
   query(sql: string): string {
     const connection = [
       `--host=${this.folder}`,
