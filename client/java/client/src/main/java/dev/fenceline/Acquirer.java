@@ -1,6 +1,7 @@
 package dev.fenceline;
 
 import dev.fenceline.FencelineException.Code;
+import dev.fenceline.Hold.Asked;
 import dev.fenceline.Hold.Kind;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -26,7 +27,7 @@ final class Acquirer {
    * @param names distinct, and in the order of {@link Names#sorted}
    * @param options complete
    * @param isTry whether a busy lock is an answer, and no failure
-   * @param strict see {@link Reentry#share}
+   * @param strict whether entering a lock that was lost throws, as entering a lost call always does
    */
   record Request(
       Kind kind,
@@ -34,7 +35,14 @@ final class Acquirer {
       LockOptions options,
       long waitNanos,
       boolean isTry,
-      boolean strict) {}
+      boolean strict) {
+    Asked asked() {
+      if (!isTry) {
+        return Asked.FIRMLY;
+      }
+      return waitNanos == 0 ? Asked.ONCE : Asked.WITH_A_WAIT;
+    }
+  }
 
   private final ClientContext context;
   private final boolean joinsTransactions;
@@ -95,9 +103,7 @@ final class Acquirer {
       throws E {
     Request request = leases(List.of(name), options, wait, isTry);
     SeveralPermits<E> permits = new SeveralPermits<>(this, request, count, blocking);
-    if (wait > 0) {
-      new Reentry(context, name, request.options).refuseWait();
-    }
+    new Reentry(context, name, request).refuseWait();
     return admit(request, leases -> leases.addAll(permits.take())).stream()
         .map(hold -> hold.lease)
         .toList();
@@ -109,7 +115,7 @@ final class Acquirer {
     List<String> missing = new ArrayList<>();
     // Before any wait, so that a thread that would wait for itself fails at once.
     for (String name : request.names) {
-      Lease own = shareOwn(name, request);
+      Lease own = new Reentry(context, name, request).share();
       if (own == null) {
         missing.add(name);
       } else {
@@ -136,7 +142,7 @@ final class Acquirer {
       Job job = request.kind == Kind.CALL ? null : Job.current();
       holds =
           leases.stream()
-              .map(lease -> new Hold(request.kind, lease, request.names, request.isTry, job))
+              .map(lease -> new Hold(request.kind, lease, request.names, request.asked(), job))
               .toList();
       holds.forEach(table::add);
       if (isFirstEntry && Libraries.HIBERNATE && request.options.has(Safeguard.FRESH_ENTITIES)) {
@@ -173,18 +179,6 @@ final class Acquirer {
 
   private Request leases(Collection<String> names, LockOptions options, long wait, boolean isTry) {
     return new Request(Kind.LEASE, Names.sorted(names), complete(options), wait, isTry, false);
-  }
-
-  /** Returns null if the name needs a lease of its own. */
-  private Lease shareOwn(String name, Request request) {
-    Reentry reentry = new Reentry(context, name, request.options);
-    if (request.kind != Kind.LEASE && request.options.has(Safeguard.REENTRY)) {
-      return reentry.share(request.strict);
-    }
-    if (request.waitNanos > 0) {
-      reentry.refuseWait();
-    }
-    return null;
   }
 
   /** What the thread's transactions keep of a name. */

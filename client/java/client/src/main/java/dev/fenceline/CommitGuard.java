@@ -1,6 +1,5 @@
 package dev.fenceline;
 
-import java.util.List;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.core.PriorityOrdered;
 import org.springframework.transaction.ConfigurableTransactionManager;
@@ -37,12 +36,10 @@ public final class CommitGuard
   public void afterBegin(TransactionExecution transaction, Throwable failure) {
     if (failure == null && transaction.isNewTransaction() && SpringTransaction.isActive()) {
       Holds holds = Holds.ofThread();
-      List<Lease> guards = holds.guardsOfNewTransaction();
-      SpringTransaction begun = SpringTransaction.current();
-      guards.forEach(begun::guard);
+      holds.guardsOfNewTransaction().forEach(lease -> SpringTransaction.current().guard(lease));
       holds.all().stream()
-          .filter(hold -> !hold.isLeftOver && !hold.lease.hasEnded())
-          .forEach(hold -> begun.watchEntities(hold.lease));
+          .filter(hold -> !hold.isLeftOver)
+          .forEach(hold -> hold.lease.watchEntities());
     }
   }
 
@@ -52,7 +49,10 @@ public final class CommitGuard
     if (!SpringTransaction.isActive()) {
       // A manager without synchronization, as for Kafka or JMS.
       Holds.ofThread().guardsOfNewTransaction().forEach(lease -> lease.grant.checkNotLost());
-    } else if (transaction.isNewTransaction() && SpringTransaction.current().isGuarded()) {
+      return;
+    }
+    SpringTransaction locks = SpringTransaction.find();
+    if (locks != null && locks.isGuarded() && transaction.isNewTransaction()) {
       // Hibernate would write only after this check, and a write can wait long for its row.
       if (Libraries.HIBERNATE
           && !transaction.isReadOnly()
@@ -60,7 +60,7 @@ public final class CommitGuard
           && transaction instanceof TransactionStatus status) {
         status.flush();
       }
-      SpringTransaction.current().checkGuards();
+      locks.checkGuards();
     }
   }
 }

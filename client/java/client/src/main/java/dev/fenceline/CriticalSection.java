@@ -28,6 +28,7 @@ public final class CriticalSection implements AutoCloseable {
    */
   public void leaveThread() {
     holds.forEach(table::remove);
+    holds.forEach(Holds.OF_FUTURES::add);
     leases().forEach(Lease::limitUnattendedHold);
   }
 

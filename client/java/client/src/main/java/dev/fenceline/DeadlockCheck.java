@@ -53,7 +53,7 @@ final class DeadlockCheck {
                 hold ->
                     hold.kind == Kind.LEASE
                         && hold.isValid()
-                        && !hold.mayBeThrottle
+                        && !hold.mayBeThrottle()
                         && hold.lease.excludes(options)
                         && hold.coversWork());
   }
@@ -159,9 +159,11 @@ final class DeadlockCheck {
   /** Whether a thread has had a lock for a while, and waits in a pool. Every pool looks alike. */
   private static boolean isStarved(Holds table) {
     long before = Clock.now() - STALL_MS / 2 * Clock.MILLISECOND;
-    return table.all().stream().anyMatch(hold -> hold.since < before && hold.isValid())
-        && table.thread.getState() != Thread.State.RUNNABLE
-        && Arrays.stream(table.thread.getStackTrace())
+    return table.all().stream()
+            .filter(hold -> !hold.mayBeThrottle() && !hold.isLeftOver)
+            .anyMatch(hold -> hold.since < before && hold.isValid())
+        && table.stacks().stream()
+            .flatMap(Arrays::stream)
             .anyMatch(frame -> frame.getMethodName().equals("getConnection"));
   }
 

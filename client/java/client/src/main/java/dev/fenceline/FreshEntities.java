@@ -4,6 +4,7 @@ import jakarta.persistence.PersistenceException;
 import java.sql.Connection;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -13,6 +14,7 @@ import org.hibernate.FlushMode;
 import org.hibernate.Session;
 import org.hibernate.engine.spi.PersistenceContext;
 import org.hibernate.engine.spi.SessionImplementor;
+import org.hibernate.resource.transaction.spi.TransactionStatus;
 import org.springframework.orm.jpa.EntityManagerHolder;
 import org.springframework.transaction.support.TransactionSynchronizationManager;
 
@@ -25,35 +27,26 @@ import org.springframework.transaction.support.TransactionSynchronizationManager
  * each, in a short session on the same connection, and copies what differs.
  */
 final class FreshEntities {
+  /** How many twins' collections one query loads. */
+  private static final int COLLECTIONS_PER_QUERY = 200;
+
   private FreshEntities() {}
 
   /**
-   * Returns the entities that it left alone because they have unsaved changes.
+   * Returns the entities that could not be made fresh, and so must not be changed again.
    *
-   * @param underOtherLock whether those changes may have been made under a lock
+   * @param underOtherLock whether unsaved changes may have been made under a lock
    */
   static List<ChangedEntity> refresh(BooleanSupplier underOtherLock) {
     List<ChangedEntity> changed = new ArrayList<>();
     for (SessionImplementor session : sessions()) {
       Map<String, List<LoadedEntity>> byType = candidatesIn(session);
       if (!byType.isEmpty()) {
+        boolean isUnderLock = underOtherLock.getAsBoolean();
         session.doWork(
             connection -> {
               try (Session twins = openBeside(session, connection)) {
-                byType.forEach(
-                    (type, entities) -> {
-                      List<?> rows = load(twins, type, entities);
-                      for (int i = 0; i < entities.size(); i++) {
-                        LoadedEntity entity = entities.get(i);
-                        if (entity.isChanged()) {
-                          changed.add(
-                              new ChangedEntity(
-                                  entity, rows.get(i), underOtherLock.getAsBoolean()));
-                        } else {
-                          entity.refreshFrom(rows.get(i));
-                        }
-                      }
-                    });
+                byType.values().forEach(each -> changed.addAll(refresh(each, twins, isUnderLock)));
               }
             });
       }
@@ -93,11 +86,29 @@ final class FreshEntities {
     return sessions;
   }
 
+  private static List<ChangedEntity> refresh(
+      List<LoadedEntity> ofOneType, Session twins, boolean isUnderLock) {
+    List<ChangedEntity> changed = new ArrayList<>();
+    Iterator<?> rows = load(twins, ofOneType).iterator();
+    for (LoadedEntity entity : ofOneType) {
+      Object twin = rows.next();
+      if (entity.isChanged()) {
+        ChangedEntity.ifAtRisk(entity, twin, isUnderLock).ifPresent(changed::add);
+      } else if (twin == null) {
+        entity.detach();
+        changed.add(ChangedEntity.deleted(entity));
+      } else {
+        entity.refreshFrom(twin);
+      }
+    }
+    return changed;
+  }
+
   private static Map<String, List<LoadedEntity>> candidatesIn(SessionImplementor session) {
     Map<String, List<LoadedEntity>> byType = new LinkedHashMap<>();
     PersistenceContext context = session.getPersistenceContext();
     // An entity's listener may take a lock while Hibernate is at work.
-    if (!context.isFlushing() && context.isLoadFinished()) {
+    if (!context.isFlushing() && context.isLoadFinished() && !hasFailed(session)) {
       for (var each : context.reentrantSafeEntityEntries()) {
         LoadedEntity entity = new LoadedEntity(session, each.getKey(), each.getValue());
         if (entity.mayBeStale()) {
@@ -108,15 +119,23 @@ final class FreshEntities {
     return byType;
   }
 
+  /** It can't commit, and PostgreSQL would refuse the query. */
+  private static boolean hasFailed(SessionImplementor session) {
+    return session.getTransactionCoordinator().getTransactionDriverControl().getStatus()
+        == TransactionStatus.MARKED_ROLLBACK;
+  }
+
   private static Session openBeside(SessionImplementor session, Connection connection) {
     Session twins = session.sessionWithOptions().connection(connection).openSession();
     twins.setCacheMode(CacheMode.IGNORE);
     twins.setHibernateFlushMode(FlushMode.MANUAL);
+    twins.setFetchBatchSize(COLLECTIONS_PER_QUERY);
     return twins;
   }
 
   /** In the same order, with null for a row that is gone. Hibernate caches the query for one id. */
-  private static List<?> load(Session twins, String type, List<LoadedEntity> entities) {
+  private static List<?> load(Session twins, List<LoadedEntity> entities) {
+    String type = entities.get(0).typeName();
     List<Object> ids = entities.stream().map(entity -> entity.entry().getId()).toList();
     return ids.size() == 1
         ? Collections.singletonList(twins.byId(type).load(ids.get(0)))

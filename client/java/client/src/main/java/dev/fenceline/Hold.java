@@ -16,6 +16,15 @@ final class Hold {
     KEPT
   }
 
+  /** How a fixed lease was asked for, which hints at whether it will be left to run out. */
+  enum Asked {
+    /** One try with no wait, as a throttle makes. */
+    ONCE,
+    WITH_A_WAIT,
+    /** The caller can't go on without it. A lease that is renewed counts as this too. */
+    FIRMLY
+  }
+
   final Kind kind;
   final Mode mode;
   final long since = Clock.now();
@@ -23,8 +32,7 @@ final class Hold {
   /** The names that were taken together with it. */
   final List<String> names;
 
-  /** A fixed lease that was only tried for, which its taker may mean to leave to run out. */
-  final boolean mayBeThrottle;
+  final Asked asked;
 
   volatile Lease lease;
 
@@ -37,20 +45,27 @@ final class Hold {
   /** Whether a transaction has begun under it. */
   boolean hasGuarded;
 
+  /** Whether one has begun after its loss, and so was rolled back. */
+  boolean hasRolledBack;
+
   /** Whether the work under it is known to be over, though it was never released. */
-  boolean isLeftOver;
+  volatile boolean isLeftOver;
 
   Hold(Kind kind, Lease lease) {
-    this(kind, lease, List.of(lease.name()), false, null);
+    this(kind, lease, List.of(lease.name()), Asked.FIRMLY, null);
   }
 
-  Hold(Kind kind, Lease lease, List<String> names, boolean isTry, Job job) {
+  Hold(Kind kind, Lease lease, List<String> names, Asked asked, Job job) {
     this.kind = kind;
     this.lease = lease;
     this.names = names;
     this.job = job;
     mode = lease.options.request().getMode();
-    mayBeThrottle = isTry && lease.renewedToMs() == 0;
+    this.asked = lease.renewedToMs() == 0 ? asked : Asked.FIRMLY;
+  }
+
+  boolean mayBeThrottle() {
+    return asked == Asked.ONCE;
   }
 
   /** Whether the thread itself holds it, and so may enter it again. */
@@ -71,6 +86,24 @@ final class Hold {
                 || job.isRunning());
   }
 
+  /**
+   * Outside a request, two runs of one listener look like one job. So a lease that may have been
+   * left to run out guards only for a while: the less like a throttle it is, the longer.
+   *
+   * @param wasTakenAgain whether the same code has taken a lease since the last transaction
+   */
+  boolean isFromEarlierRun(boolean wasTakenAgain) {
+    if (job == null || job.request() != null || lease.renewedToMs() > 0 && isValid()) {
+      return false;
+    }
+    return hasGuarded && wasTakenAgain
+        || switch (asked) {
+          case ONCE -> hasGuarded || !isValid();
+          case WITH_A_WAIT -> hasRolledBack;
+          case FIRMLY -> false;
+        };
+  }
+
   boolean isRepeatedBy(Hold next) {
     return kind == Kind.LOCK
         && next.kind == Kind.LOCK
@@ -78,7 +111,7 @@ final class Hold {
         && lease.grant == next.lease.grant
         && lease.renewedToMs() == next.lease.renewedToMs()
         && lease.options.guardsLike(next.lease.options)
-        && mayBeThrottle == next.mayBeThrottle
+        && asked == next.asked
         && names.equals(next.names);
   }
 
@@ -87,6 +120,7 @@ final class Hold {
     count = Math.addExact(count, 1);
     job = next.job;
     hasGuarded = false;
+    hasRolledBack = false;
     isLeftOver = false;
   }
 }

@@ -2,6 +2,7 @@ package dev.fenceline;
 
 import dev.fenceline.Hold.Kind;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
@@ -21,20 +22,26 @@ final class Holds {
   private static final int LOST_LOCKS_KEPT = 1_024;
 
   private static final int FIRST_SWEEP = 16;
-  private static final ThreadLocal<Holds> OF_THREAD = ThreadLocal.withInitial(Holds::new);
+  private static final ThreadLocal<Holds> OF_THREAD =
+      ThreadLocal.withInitial(() -> new Holds(Thread.currentThread()));
   private static final Map<Holds, Boolean> TABLES =
       Collections.synchronizedMap(new WeakHashMap<>());
 
-  final Thread thread = Thread.currentThread();
+  /** What futures hold after their calls have returned. Any thread may be doing their work. */
+  static final Holds OF_FUTURES = new Holds(null);
+
+  /** Null for {@link #OF_FUTURES}. */
+  private final Thread thread;
 
   /** Each list is in the order of entry. */
   private final Map<String, List<Hold>> byName = new HashMap<>();
 
   private int size;
   private int sweepAt = FIRST_SWEEP;
+  private boolean isListed;
 
-  private Holds() {
-    TABLES.put(this, true);
+  private Holds(Thread thread) {
+    this.thread = thread;
   }
 
   static Holds ofThread() {
@@ -43,6 +50,13 @@ final class Holds {
 
   static List<Holds> ofAllThreads() {
     return List.of(TABLES.keySet().toArray(Holds[]::new));
+  }
+
+  /** What the threads that may be working under these holds are doing. */
+  Collection<StackTraceElement[]> stacks() {
+    return thread == null
+        ? Thread.getAllStackTraces().values()
+        : Collections.singleton(thread.getStackTrace());
   }
 
   synchronized List<Hold> all() {
@@ -59,6 +73,10 @@ final class Holds {
   }
 
   synchronized void add(Hold hold) {
+    if (!isListed) {
+      TABLES.put(this, true);
+      isListed = true;
+    }
     if (size >= sweepAt) {
       sweep();
     }
@@ -89,33 +107,19 @@ final class Holds {
             .map(hold -> hold.job)
             .collect(Collectors.toSet());
     for (Hold hold : guards) {
-      hold.isLeftOver = !hold.coversWork() || isFromEarlierRun(hold, sinceLastTransaction);
+      hold.isLeftOver =
+          !hold.coversWork() || hold.isFromEarlierRun(sinceLastTransaction.contains(hold.job));
       hold.hasGuarded = true;
+      hold.hasRolledBack = !hold.isValid();
     }
     return guards.stream().filter(hold -> !hold.isLeftOver).map(hold -> hold.lease).toList();
-  }
-
-  /**
-   * Outside a request, two runs of one listener look like one job. There, a possible throttle
-   * guards only the transaction that follows it, and any other lease that is not kept renewed
-   * guards until the same code takes the next.
-   */
-  private static boolean isFromEarlierRun(Hold hold, Set<Job> sinceLastTransaction) {
-    if (hold.job == null
-        || hold.job.request() != null
-        || hold.lease.renewedToMs() > 0 && hold.isValid()) {
-      return false;
-    }
-    return hold.mayBeThrottle
-        ? hold.hasGuarded || !hold.isValid()
-        : hold.hasGuarded && sinceLastTransaction.contains(hold.job);
   }
 
   private void sweep() {
     boolean isFull = size > LOST_LOCKS_KEPT;
     for (Hold hold : all()) {
-      if (hold.kind == Kind.LEASE && hold.lease.hasEnded()
-          || isFull && (hold.kind == Kind.LEASE || hold.kind == Kind.LOCK) && !hold.isValid()) {
+      boolean isOver = hold.lease.hasEnded() || isFull && !hold.isValid();
+      if (isOver && hold.kind != Kind.KEPT && (hold.kind != Kind.CALL || thread == null)) {
         remove(hold);
       }
     }

@@ -254,7 +254,21 @@ public final class Lease implements AutoCloseable {
       if (options.has(Safeguard.COMMIT_GUARD)) {
         transaction.guard(this);
       }
-      transaction.watchEntities(this);
+      watchEntities();
+    }
+  }
+
+  /** Has the calling thread's transaction, which must be active, run its check of entities. */
+  void watchEntities() {
+    if (entityCheck != null) {
+      SpringTransaction.current().watchEntities(this);
+    }
+  }
+
+  void checkEntities() {
+    Runnable check = entityCheck;
+    if (check != null) {
+      check.run();
     }
   }
 
@@ -358,6 +372,7 @@ public final class Lease implements AutoCloseable {
   }
 
   private CompletableFuture<Boolean> close(int cooldownMs) {
+    entityCheck = null;
     if (overdue != null) {
       overdue.complete(false);
     }

@@ -6,9 +6,11 @@ final class Libraries {
       has("org.springframework.transaction.support.TransactionSynchronizationManager");
   static final boolean SPRING_WEB =
       has("org.springframework.web.context.request.RequestContextHolder");
+
+  /** Version 6.4 or later. */
   static final boolean HIBERNATE =
       has("org.springframework.orm.jpa.EntityManagerHolder")
-          && has("org.hibernate.metamodel.MappingMetamodel");
+          && has("org.hibernate.engine.spi.EntityHolder");
 
   private Libraries() {}
 

@@ -22,6 +22,7 @@ import org.hibernate.engine.spi.EntityEntry;
 import org.hibernate.engine.spi.SessionFactoryImplementor;
 import org.hibernate.engine.spi.SessionImplementor;
 import org.hibernate.engine.spi.Status;
+import org.hibernate.event.internal.EvictVisitor;
 import org.hibernate.event.spi.EventType;
 import org.hibernate.event.spi.PostLoadEvent;
 import org.hibernate.event.spi.PostLoadEventListener;
@@ -49,10 +50,9 @@ record LoadedEntity(SessionImplementor session, Object entity, EntityEntry entry
     return persister().getEntityName();
   }
 
-  /** A read-only entity has no loaded state. */
+  /** Whether a flush would write it. */
   boolean isChanged() {
-    return entry.getLoadedState() != null
-        && !differences(entry.getLoadedState(), values()).isEmpty();
+    return changes().stream().anyMatch(i -> persister().getPropertyUpdateability()[i]);
   }
 
   Object[] values() {
@@ -81,16 +81,20 @@ record LoadedEntity(SessionImplementor session, Object entity, EntityEntry entry
         .toList();
   }
 
-  /** Takes its twin's values, and stays clean. Null means that its row is gone. */
+  /** As {@code evict} does, but with no cascade to entities whose rows are still there. */
+  void detach() {
+    new EvictVisitor(session.asEventSource(), entity).process(entity, persister());
+    session.getPersistenceContext().removeEntityHolder(entry.getEntityKey());
+    session.getPersistenceContext().removeEntry(entity);
+  }
+
+  /** Takes its twin's values, and stays clean. */
   void refreshFrom(Object twin) {
-    if (twin == null) {
-      session.evict(entity);
-      return;
-    }
     Object[] values = values();
     Object[] fresh = valuesOf(twin);
     Object[] loaded = entry.getLoadedState();
-    List<Integer> stale = differences(values, fresh);
+    List<Integer> stale = new ArrayList<>(differences(values, fresh));
+    stale.removeAll(changes());
     for (int i : stale) {
       Object value = type(i).replace(fresh[i], values[i], session, entity, new IdentityHashMap<>());
       persister().setValue(entity, i, value);
@@ -108,6 +112,12 @@ record LoadedEntity(SessionImplementor session, Object entity, EntityEntry entry
     if (!stale.isEmpty()) {
       runPostLoad();
     }
+  }
+
+  /** A read-only entity has no loaded state. */
+  private List<Integer> changes() {
+    Object[] loaded = entry.getLoadedState();
+    return loaded == null ? List.of() : differences(loaded, values());
   }
 
   /** Its callbacks may derive other fields from those that have changed. */

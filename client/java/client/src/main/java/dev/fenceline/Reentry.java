@@ -1,5 +1,6 @@
 package dev.fenceline;
 
+import dev.fenceline.Acquirer.Request;
 import dev.fenceline.Hold.Kind;
 import java.util.Comparator;
 import java.util.List;
@@ -12,27 +13,29 @@ final class Reentry {
   private final Holds holds = Holds.ofThread();
   private final ClientContext client;
   private final String name;
+  private final Request request;
   private final LockOptions options;
   private final List<Hold> entries;
 
-  Reentry(ClientContext client, String name, LockOptions options) {
+  Reentry(ClientContext client, String name, Request request) {
     this.client = client;
     this.name = name;
-    this.options = options;
+    this.request = request;
+    options = request.options();
     entries = holds.find(client, name, hold -> hold.isEntered() && !hold.lease.hasEnded());
   }
 
-  /**
-   * Returns null if the thread has no lease to share.
-   *
-   * @param strict whether a lock that was lost throws, as a call's always does
-   */
-  Lease share(boolean strict) {
+  /** Returns null if the name needs a lease of its own. */
+  Lease share() {
     if (entries.isEmpty()) {
       return null;
     }
     Lease outer =
         entries.stream().map(hold -> hold.lease).min(Comparator.comparing(Lease::limit)).get();
+    if (request.kind() == Kind.LEASE || outer.isValid() && !options.has(Safeguard.REENTRY)) {
+      refuseWait();
+      return null;
+    }
     if (outer.isValid()) {
       checkCanShare(outer);
       Lease inner = outer.share(options);
@@ -52,7 +55,7 @@ final class Reentry {
       holds.remove(hold);
       Futures.join(hold.lease.abandon());
     }
-    if (strict) {
+    if (request.strict()) {
       throw outer.renewer().whyLost();
     }
     return null;
@@ -61,7 +64,10 @@ final class Reentry {
   /** For a caller that shares no lease, and so would queue behind this thread's own. */
   void refuseWait() {
     for (Hold hold : entries) {
-      if (hold.isValid() && !hold.mayBeThrottle && hold.lease.excludes(options)) {
+      if (request.waitNanos() > 0
+          && hold.isValid()
+          && !hold.mayBeThrottle()
+          && hold.lease.excludes(options)) {
         throw new IllegalStateException(
             "this thread would wait for its own "
                 + hold.lease

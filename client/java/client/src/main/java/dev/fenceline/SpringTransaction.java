@@ -34,17 +34,25 @@ final class SpringTransaction implements TransactionSynchronization {
         && TransactionSynchronizationManager.isSynchronizationActive();
   }
 
-  /** The calling thread's. Spring sets a suspended one's synchronizations aside. */
+  /** The calling thread's, which must be active. */
   static SpringTransaction current() {
+    SpringTransaction transaction = find();
+    if (transaction == null) {
+      transaction = new SpringTransaction();
+      TransactionSynchronizationManager.registerSynchronization(transaction);
+    }
+    return transaction;
+  }
+
+  /** Null if it has no lock. Spring sets a suspended transaction's synchronizations aside. */
+  static SpringTransaction find() {
     for (TransactionSynchronization each :
         TransactionSynchronizationManager.getSynchronizations()) {
       if (each instanceof SpringTransaction ours) {
         return ours;
       }
     }
-    SpringTransaction transaction = new SpringTransaction();
-    TransactionSynchronizationManager.registerSynchronization(transaction);
-    return transaction;
+    return null;
   }
 
   void keep(Lease lease) {
@@ -60,18 +68,14 @@ final class SpringTransaction implements TransactionSynchronization {
   }
 
   void watchEntities(Lease lease) {
-    if (lease.entityCheck != null) {
-      withChangedEntities.add(lease);
-    }
+    withChangedEntities.add(lease);
   }
 
   /** Later changes are not made under this lease, so its entities are checked now. */
   void leave(Lease lease) {
+    withChangedEntities.remove(lease);
     try {
-      withChangedEntities.remove(lease);
-      if (lease.entityCheck != null) {
-        lease.entityCheck.run();
-      }
+      lease.checkEntities();
     } catch (IllegalStateException e) {
       refusal = e;
     }

@@ -96,6 +96,18 @@ class CommitGuardTest extends DatabaseTest {
   }
 
   @Test
+  void aTryThatWaitedRollsBackOneTransactionAfterItsLossAndNotEveryLaterOne() throws Exception {
+    assertThat(lock.tryLock(1, 10, MINUTES)).isTrue();
+    inTransaction(this::sell);
+    Lease lease = lock.lease();
+    client.forceReleaseNow(name, lease.fencingToken(), "test");
+    assertFails(LEASE_LOST, () -> lease.renew(LONG));
+    assertFails(LEASE_LOST, () -> inTransaction(this::sell));
+    inTransaction(this::sell);
+    assertThat(stock()).isEqualTo(998);
+  }
+
+  @Test
   void takingALostLockAgainDoesNotSaveTheTransaction() {
     lock.lock(200, MILLISECONDS);
     assertFails(

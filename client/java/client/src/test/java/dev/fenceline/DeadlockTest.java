@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CyclicBarrier;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
@@ -72,6 +73,20 @@ class DeadlockTest extends DatabaseTest {
     lock.unlock();
     assertThat(List.of(waiters.get(0).get(), waiters.get(1).get()))
         .anyMatch(outcome -> outcome.contains("deadlock") && outcome.contains("pool"));
+  }
+
+  @Test
+  void waitersGiveUpTheConnectionsThatAFuturesWorkNeeds() throws Exception {
+    pool.setMaxConnections(1);
+    pool.setLoginTimeout(60);
+    CompletableFuture<Void> queued = new CompletableFuture<>();
+    var work = client.withLockAsync(name, EXCLUSIVE, lease -> queued.thenApplyAsync(x -> sell()));
+    awaitHolders(1);
+    Future<String> waiter = transaction(() -> locked(client.getLock(name), this::sell));
+    awaitWaiters(1);
+    queued.complete(null);
+    assertThat(waiter.get()).contains("deadlock", "pool");
+    assertThat(work.get()).isOne();
   }
 
   @Test

@@ -128,6 +128,16 @@ class ReentryTest extends GatewayTest {
   }
 
   @Test
+  void withoutReentryALostLockIsStillTakenAfresh() {
+    FencedLock own = lock.without(Safeguard.REENTRY);
+    own.lock(200, MILLISECONDS);
+    awaitHolders(0);
+    own.lock();
+    assertThat(own.isHeldByCurrentThread()).isTrue();
+    assertThat(own.lease().isValid()).isTrue();
+  }
+
+  @Test
   void aLossInsideACallbackIsNotHiddenByANewLease() {
     assertFails(
         LEASE_LOST,

@@ -3,6 +3,7 @@ package dev.fenceline.spring.boot;
 import static dev.fenceline.FencelineException.Code.CLOSED;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.fenceline.FencelineException;
 import dev.fenceline.Lease;
 import dev.fenceline.LockClient;
 import jakarta.annotation.PreDestroy;
@@ -29,6 +30,20 @@ import org.springframework.integration.support.locks.LockRegistry;
 import org.springframework.scheduling.concurrent.ThreadPoolTaskExecutor;
 
 class ClientBeanTest extends StarterTest {
+  @Test
+  void aSafeguardCanBeTurnedOffForAllLocks() {
+    application
+        .withPropertyValues("fenceline.without=fresh-entities, reentry")
+        .withBean(Guard.class)
+        .run(
+            context -> {
+              Guard guard = context.getBean(Guard.class);
+              assertFails(
+                  FencelineException.Code.BUSY,
+                  () -> guard.once(name, () -> guard.once(name, () -> 0)));
+            });
+  }
+
   @Test
   void takesItsSettingsFromPropertiesAndVariables() {
     Map<String, Object> variables =

@@ -17,6 +17,7 @@ import jakarta.persistence.Convert;
 import jakarta.persistence.ElementCollection;
 import jakarta.persistence.Embeddable;
 import jakarta.persistence.Embedded;
+import jakarta.persistence.EmbeddedId;
 import jakarta.persistence.Entity;
 import jakarta.persistence.EntityManager;
 import jakarta.persistence.EntityManagerFactory;
@@ -26,17 +27,22 @@ import jakarta.persistence.GenerationType;
 import jakarta.persistence.Id;
 import jakarta.persistence.ManyToOne;
 import jakarta.persistence.OneToMany;
+import jakarta.persistence.OneToOne;
+import jakarta.persistence.PersistenceException;
 import jakarta.persistence.PostLoad;
 import jakarta.persistence.PreUpdate;
 import jakarta.persistence.Transient;
 import jakarta.persistence.Version;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.Callable;
 import java.util.concurrent.Future;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import javax.sql.DataSource;
 import org.hibernate.SessionFactory;
 import org.hibernate.stat.Statistics;
@@ -125,7 +131,35 @@ class JpaTest extends StarterTest {
     Long id;
 
     int price;
-    @ManyToOne Product product;
+
+    @ManyToOne(cascade = CascadeType.DETACH)
+    Product product;
+  }
+
+  @Embeddable
+  record Place(String product, int aisle) {}
+
+  @Entity(name = "Bin")
+  static class Bin {
+    @EmbeddedId Place place;
+    int items;
+
+    @OneToOne(mappedBy = "bin")
+    Label label;
+
+    @ElementCollection(fetch = FetchType.EAGER)
+    Set<String> tags = new HashSet<>();
+  }
+
+  @Entity(name = "ColdBin")
+  static class ColdBin extends Bin {
+    int degrees;
+  }
+
+  @Entity(name = "Label")
+  static class Label {
+    @Id String id;
+    @OneToOne Bin bin;
   }
 
   @Entity(name = "Account")
@@ -186,7 +220,15 @@ class JpaTest extends StarterTest {
       factory.setJpaVendorAdapter(new HibernateJpaVendorAdapter());
       factory.setManagedTypes(
           PersistenceManagedTypes.of(
-              Product.class.getName(), Sale.class.getName(), Account.class.getName()));
+              Stream.of(
+                      Product.class,
+                      Sale.class,
+                      Account.class,
+                      Bin.class,
+                      ColdBin.class,
+                      Label.class)
+                  .map(Class::getName)
+                  .toArray(String[]::new)));
       factory.setJpaPropertyMap(Map.of("hibernate.hbm2ddl.auto", "create-only"));
       return factory;
     }
@@ -285,12 +327,8 @@ class JpaTest extends StarterTest {
           }
           return bought;
         };
-    int sold = 0;
-    for (Future<Integer> each :
-        IntStream.range(0, 6).mapToObj(i -> onAnotherThread(buyer)).toList()) {
-      sold += each.get();
-    }
-    assertThat(sold).isEqualTo(50);
+    assertThat(sum(IntStream.range(0, 6).mapToObj(i -> onAnotherThread(buyer)).toList()))
+        .isEqualTo(50);
   }
 
   @Test
@@ -359,6 +397,103 @@ class JpaTest extends StarterTest {
           assertThat(shop.locked(name + "b", this::product)).isNull();
           return null;
         });
+  }
+
+  @Test
+  void aChangeToAnEntityWhoseRowWasDeletedIsRefusedAndItsParentStaysManaged() throws Exception {
+    Callable<Sale> deletedMeanwhile =
+        () -> {
+          elsewhere("insert into Sale (price, product_id) values (1, ?)");
+          Sale sale = product().sales.get(0);
+          elsewhere("delete from Sale where product_id = ?");
+          return sale;
+        };
+    inView(
+        () -> {
+          Sale sale = deletedMeanwhile.call();
+          return shop.locked(name, () -> sale.product.stock--);
+        });
+    assertThat(stock()).isEqualTo(49);
+    Callable<Object> refund =
+        () -> {
+          Sale sale = deletedMeanwhile.call();
+          return shop.locked(name, () -> sale.price = -sell());
+        };
+    assertThatThrownBy(() -> inView(refund)).hasMessageContaining("had been deleted");
+    assertThat(stock()).isEqualTo(49);
+  }
+
+  @Test
+  void subclassesCompositeKeysProxiesAndInverseSidesAreFreshToo() throws Exception {
+    shop.transaction(
+        () -> {
+          for (int aisle = 0; aisle < 3; aisle++) {
+            Bin bin = new ColdBin();
+            bin.place = new Place(name, aisle);
+            entities.persist(bin);
+          }
+          return null;
+        });
+    inView(
+        () -> {
+          Product proxy = entities.getReference(Product.class, name);
+          assertThat(proxy).hasToString(name + " with 50");
+          ColdBin bin = (ColdBin) entities.find(Bin.class, new Place(name, 0));
+          entities.find(Bin.class, new Place(name, 1));
+          entities.find(Bin.class, new Place(name, 2));
+          sellElsewhere();
+          elsewhere("update Bin set items = 4, degrees = -18 where product = ?");
+          elsewhere("delete from Bin where product = ? and aisle = 1");
+          elsewhere("insert into Label (id, bin_product, bin_aisle) values ('label', ?, 0)");
+          elsewhere("insert into Bin_tags (Bin_product, Bin_aisle, tags) values (?, 0, 'ice')");
+          return shop.locked(
+              name,
+              () -> {
+                assertThat(proxy).hasToString(name + " with 49");
+                assertThat(List.of(bin.items, bin.degrees)).containsExactly(4, -18);
+                assertThat(bin.label).isSameAs(entities.find(Label.class, "label"));
+                assertThat(bin.label.bin).isSameAs(bin);
+                assertThat(entities.find(Bin.class, new Place(name, 1))).isNull();
+                return bin.tags.add("fish");
+              });
+        });
+    assertThat(number("select count(*) from Bin_tags where Bin_product = ?")).isEqualTo(2);
+  }
+
+  @Test
+  void aTransactionThatHasFailedReadsNothingAgain() {
+    Callable<Object> work =
+        () -> {
+          Product product = product();
+          assertThatThrownBy(entities.createNativeQuery("select nothing")::getResultList)
+              .isInstanceOf(PersistenceException.class);
+          sellElsewhere();
+          return assertThat(locks.<Integer, Exception>withLock(name, lease -> product.stock))
+              .isEqualTo(50);
+        };
+    assertThatThrownBy(() -> shop.transaction(work)).hasMessageContaining("rollback-only");
+  }
+
+  @Test
+  void cartsInOppositeOrdersAreSoldOrRefusedAsADeadlock() throws Exception {
+    List<String> cart = List.of(name, name + "b");
+    addProduct(cart.get(1));
+    List<Future<Integer>> buyers = new ArrayList<>();
+    for (int i = 0; i < 16; i++) {
+      List<String> lines = List.of(cart.get(i % 2), cart.get(1 - i % 2));
+      Callable<Integer> checkout =
+          () -> {
+            for (String sku : lines) {
+              shop.locked(sku, () -> entities.find(Product.class, sku).stock--);
+            }
+            return 1;
+          };
+      buyers.add(onAnotherThread(() -> orZeroAfterDeadlock(() -> shop.transaction(checkout))));
+    }
+    int sold = sum(buyers);
+    assertThat(sold).isGreaterThanOrEqualTo(8);
+    assertThat(number("select sum(stock) from Product where id like ? || '%'"))
+        .isEqualTo(100 - 2 * sold);
   }
 
   @Test
@@ -492,24 +627,31 @@ class JpaTest extends StarterTest {
     Lease earlier = other.acquire(name);
     Future<Integer> withoutConnection = onAnotherThread(() -> shop.locked(name, this::sell));
     awaitWaiters(1);
-    Callable<Integer> buyer =
-        () -> {
-          try {
-            return inView(() -> product() == null ? 0 : shop.locked(name, this::sell));
-          } catch (FencelineException e) {
-            assertThat(e).hasMessageContainingAll("deadlock", "pool");
-            return 0;
-          }
-        };
+    Callable<Integer> request = () -> product() == null ? 0 : shop.locked(name, this::sell);
+    Callable<Integer> buyer = () -> orZeroAfterDeadlock(() -> inView(request));
     var buyers = IntStream.range(0, 14).mapToObj(i -> onAnotherThread(buyer)).toList();
     awaitWaiters(11);
     earlier.close();
-    withoutConnection.get();
-    int sold = 1;
-    for (Future<Integer> each : buyers) {
-      sold += each.get();
-    }
+    int sold = withoutConnection.get() + sum(buyers);
+    assertThat(sold).isBetween(1, 14);
     assertThat(stock()).isEqualTo(50 - sold);
+  }
+
+  private static int orZeroAfterDeadlock(Callable<Integer> purchase) throws Exception {
+    try {
+      return purchase.call();
+    } catch (FencelineException e) {
+      assertThat(e).hasMessageContaining("deadlock");
+      return 0;
+    }
+  }
+
+  private static int sum(List<? extends Future<Integer>> purchases) throws Exception {
+    int sum = 0;
+    for (Future<Integer> each : purchases) {
+      sum += each.get();
+    }
+    return sum;
   }
 
   /** What open-in-view does around a request. */
