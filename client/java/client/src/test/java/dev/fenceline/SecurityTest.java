@@ -63,7 +63,7 @@ class SecurityTest extends GatewayTest {
         .until(
             () -> {
               handler.flush();
-              return log.toString().contains(unreleased + ": it was not released");
+              return log.toString().contains(unreleased + ": its release failed");
             });
 
     assertThat(log.toString()).contains("forged line\" is lost: ");
