@@ -92,6 +92,19 @@ final class LeaseGroup
         return !in_array(false, $held, true);
     }
 
+    /**
+     * @internal Runs $work inside Lease::guard() of each lease, starting at position $from.
+     * @template T
+     * @param callable(self): T $work
+     * @return T
+     */
+    public function guard(callable $work, int $from = 0): mixed
+    {
+        return $from === count($this->leases)
+            ? $work($this)
+            : $this->leases[$from]->guard(fn () => $this->guard($work, $from + 1));
+    }
+
     /** @throws LeaseLostException */
     private function renewBelow(int $remainingMs): void
     {

@@ -69,6 +69,30 @@ final class LockClient
     }
 
     /**
+     * Like withLock(), with all the locks or none, as acquireAll() takes them.
+     *
+     * @template T
+     * @param list<string> $names
+     * @param callable(LeaseGroup): T $work
+     * @return T
+     * @throws LeaseLostException The work outlived one of the leases.
+     */
+    public function withLocks(
+        array $names,
+        callable $work,
+        int $ttlMs = self::TTL_MS,
+        int $waitMs = self::WAIT_MS,
+        Mode $mode = Mode::Exclusive,
+        ?int $maxHolders = null,
+        int $maxWaiters = 0,
+        ?string $owner = null,
+        bool $longLived = false,
+    ): mixed {
+        return $this->acquireAll($names, $ttlMs, $waitMs, $mode, $maxHolders, $maxWaiters, $owner, $longLived)
+            ->guard($work);
+    }
+
+    /**
      * Waits its turn for the lock. The lease is released when the script ends, at the latest.
      *
      * @param int $ttlMs How long the lease lasts unless it is renewed: 100 ms to FOREVER.

@@ -80,6 +80,16 @@ final class LockClientTest extends GatewayCase
         $this->assertTrue($group->release());
     }
 
+    public function testWithLocksHoldsAllDuringTheWorkAndReportsTheLossOfOne(): void
+    {
+        $names = ["$this->name:b", $this->name];
+        $held = fn () => count([...$this->locks->list($this->name)]);
+        $this->assertSame([2, 0], [$this->locks->withLocks($names, $held), $held()]);
+        $this->thrown(fn () => $this->locks->withLocks($names, fn () => $this->revoke()), LeaseLostException::class);
+        $this->thrown(fn () => $this->locks->withLocks($names, fn () => throw new \Error()), \Error::class);
+        $this->assertSame(0, $held());
+    }
+
     public function testLeasesThatAreLeftToExpireDoNotPileUp(): void
     {
         $lease = $this->locks->acquire($this->name, ttlMs: 100);
