@@ -3,6 +3,8 @@
 import { type Codec, type Reader, readInt64, readNested, type Writer } from "../wire.js";
 import type * as AcquireRequestTypes from "./fenceline/v1/AcquireRequest.js";
 import type * as AcquireResponseTypes from "./fenceline/v1/AcquireResponse.js";
+import type * as HoldRequestTypes from "./fenceline/v1/HoldRequest.js";
+import type * as HoldResponseTypes from "./fenceline/v1/HoldResponse.js";
 import type * as RenewRequestTypes from "./fenceline/v1/RenewRequest.js";
 import type * as RenewResponseTypes from "./fenceline/v1/RenewResponse.js";
 import type * as ReleaseRequestTypes from "./fenceline/v1/ReleaseRequest.js";
@@ -120,6 +122,67 @@ function writeAcquireResponse(writer: Writer, message: AcquireResponseTypes.Acqu
 }
 
 export const AcquireResponse: Codec<AcquireResponseTypes.AcquireResponse, AcquireResponseTypes.AcquireResponse__Output> = { read: readAcquireResponse, write: writeAcquireResponse };
+
+function readHoldRequest(reader: Reader): HoldRequestTypes.HoldRequest__Output {
+  const message: HoldRequestTypes.HoldRequest__Output = {
+    acquire: null,
+    maxHoldMs: 0,
+    graceMs: 0,
+    fencingToken: 0,
+  };
+  while (reader.pos < reader.len) {
+    const tag = reader.uint32();
+    switch (tag >>> 3) {
+      case 1: message.acquire = readNested(reader, readAcquireRequest); break;
+      case 2: message.maxHoldMs = reader.uint32(); break;
+      case 3: message.graceMs = reader.uint32(); break;
+      case 4: message.fencingToken = readInt64(reader, false); break;
+      default: reader.skipType(tag & 7);
+    }
+  }
+  return message;
+}
+
+function writeHoldRequest(writer: Writer, message: HoldRequestTypes.HoldRequest): void {
+  if (message.acquire) { const start = writer.startNested(10); writeAcquireRequest(writer, message.acquire); writer.endNested(start); }
+  if (message.maxHoldMs) writer.uint32(16, message.maxHoldMs);
+  if (message.graceMs) writer.uint32(24, message.graceMs);
+  if (message.fencingToken) writer.int64(32, Number(message.fencingToken));
+}
+
+export const HoldRequest: Codec<HoldRequestTypes.HoldRequest, HoldRequestTypes.HoldRequest__Output> = { read: readHoldRequest, write: writeHoldRequest };
+
+function readHoldResponse(reader: Reader): HoldResponseTypes.HoldResponse__Output {
+  const message: HoldResponseTypes.HoldResponse__Output = {
+    leaseToken: "",
+    fencingToken: 0,
+    ttlMs: 0,
+    waitedMs: 0,
+    alreadyHeld: false,
+  };
+  while (reader.pos < reader.len) {
+    const tag = reader.uint32();
+    switch (tag >>> 3) {
+      case 1: message.leaseToken = reader.string(); break;
+      case 2: message.fencingToken = readInt64(reader, false); break;
+      case 3: message.ttlMs = reader.uint32(); break;
+      case 4: message.waitedMs = reader.uint32(); break;
+      case 5: message.alreadyHeld = reader.bool(); break;
+      default: reader.skipType(tag & 7);
+    }
+  }
+  return message;
+}
+
+function writeHoldResponse(writer: Writer, message: HoldResponseTypes.HoldResponse): void {
+  if (message.leaseToken) writer.string(10, message.leaseToken);
+  if (message.fencingToken) writer.int64(16, Number(message.fencingToken));
+  if (message.ttlMs) writer.uint32(24, message.ttlMs);
+  if (message.waitedMs) writer.uint32(32, message.waitedMs);
+  if (message.alreadyHeld) writer.uint32(40, 1);
+}
+
+export const HoldResponse: Codec<HoldResponseTypes.HoldResponse, HoldResponseTypes.HoldResponse__Output> = { read: readHoldResponse, write: writeHoldResponse };
 
 function readRenewRequest(reader: Reader): RenewRequestTypes.RenewRequest__Output {
   const message: RenewRequestTypes.RenewRequest__Output = {

@@ -53,6 +53,11 @@ export const descriptor: object = {
                   "requestStream": true,
                   "responseType": "SessionResponse",
                   "responseStream": true
+                },
+                "Hold": {
+                  "requestType": "HoldRequest",
+                  "responseType": "HoldResponse",
+                  "responseStream": true
                 }
               }
             },
@@ -137,6 +142,50 @@ export const descriptor: object = {
                 "longTtlMs": {
                   "type": "uint64",
                   "id": 6
+                }
+              }
+            },
+            "HoldRequest": {
+              "fields": {
+                "acquire": {
+                  "type": "AcquireRequest",
+                  "id": 1
+                },
+                "maxHoldMs": {
+                  "type": "uint32",
+                  "id": 2
+                },
+                "graceMs": {
+                  "type": "uint32",
+                  "id": 3
+                },
+                "fencingToken": {
+                  "type": "int64",
+                  "id": 4
+                }
+              }
+            },
+            "HoldResponse": {
+              "fields": {
+                "leaseToken": {
+                  "type": "string",
+                  "id": 1
+                },
+                "fencingToken": {
+                  "type": "int64",
+                  "id": 2
+                },
+                "ttlMs": {
+                  "type": "uint32",
+                  "id": 3
+                },
+                "waitedMs": {
+                  "type": "uint32",
+                  "id": 4
+                },
+                "alreadyHeld": {
+                  "type": "bool",
+                  "id": 5
                 }
               }
             },

@@ -7,6 +7,8 @@ import type { Answer as _fenceline_v1_Answer, Answer__Output as _fenceline_v1_An
 import type { Cancel as _fenceline_v1_Cancel, Cancel__Output as _fenceline_v1_Cancel__Output } from './fenceline/v1/Cancel.js';
 import type { ForceReleaseRequest as _fenceline_v1_ForceReleaseRequest, ForceReleaseRequest__Output as _fenceline_v1_ForceReleaseRequest__Output } from './fenceline/v1/ForceReleaseRequest.js';
 import type { ForceReleaseResponse as _fenceline_v1_ForceReleaseResponse, ForceReleaseResponse__Output as _fenceline_v1_ForceReleaseResponse__Output } from './fenceline/v1/ForceReleaseResponse.js';
+import type { HoldRequest as _fenceline_v1_HoldRequest, HoldRequest__Output as _fenceline_v1_HoldRequest__Output } from './fenceline/v1/HoldRequest.js';
+import type { HoldResponse as _fenceline_v1_HoldResponse, HoldResponse__Output as _fenceline_v1_HoldResponse__Output } from './fenceline/v1/HoldResponse.js';
 import type { Holder as _fenceline_v1_Holder, Holder__Output as _fenceline_v1_Holder__Output } from './fenceline/v1/Holder.js';
 import type { InspectRequest as _fenceline_v1_InspectRequest, InspectRequest__Output as _fenceline_v1_InspectRequest__Output } from './fenceline/v1/InspectRequest.js';
 import type { InspectResponse as _fenceline_v1_InspectResponse, InspectResponse__Output as _fenceline_v1_InspectResponse__Output } from './fenceline/v1/InspectResponse.js';
@@ -42,6 +44,8 @@ export interface ProtoGrpcType {
       Cancel: MessageTypeDefinition<_fenceline_v1_Cancel, _fenceline_v1_Cancel__Output>
       ForceReleaseRequest: MessageTypeDefinition<_fenceline_v1_ForceReleaseRequest, _fenceline_v1_ForceReleaseRequest__Output>
       ForceReleaseResponse: MessageTypeDefinition<_fenceline_v1_ForceReleaseResponse, _fenceline_v1_ForceReleaseResponse__Output>
+      HoldRequest: MessageTypeDefinition<_fenceline_v1_HoldRequest, _fenceline_v1_HoldRequest__Output>
+      HoldResponse: MessageTypeDefinition<_fenceline_v1_HoldResponse, _fenceline_v1_HoldResponse__Output>
       Holder: MessageTypeDefinition<_fenceline_v1_Holder, _fenceline_v1_Holder__Output>
       InspectRequest: MessageTypeDefinition<_fenceline_v1_InspectRequest, _fenceline_v1_InspectRequest__Output>
       InspectResponse: MessageTypeDefinition<_fenceline_v1_InspectResponse, _fenceline_v1_InspectResponse__Output>

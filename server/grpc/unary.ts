@@ -57,8 +57,8 @@ export class UnaryCall extends OpenCall implements OpenRpc {
  */
 export function addUnaryMethods(server: Server, context: Context): void {
   const asIs = (bytes: Buffer): Buffer => bytes;
-  for (const [rpc, { path, requestStream, originalName }] of Object.entries(LockServiceStub.service)) {
-    if (!requestStream)
+  for (const [rpc, { path, responseStream, originalName }] of Object.entries(LockServiceStub.service)) {
+    if (!responseStream)
       server.register(path, unary(rpc, originalName as Method, context), asIs, asIs, "unary");
   }
 }

@@ -6,6 +6,8 @@ import type { AcquireRequest as _fenceline_v1_AcquireRequest, AcquireRequest__Ou
 import type { AcquireResponse as _fenceline_v1_AcquireResponse, AcquireResponse__Output as _fenceline_v1_AcquireResponse__Output } from '../../fenceline/v1/AcquireResponse.js';
 import type { ForceReleaseRequest as _fenceline_v1_ForceReleaseRequest, ForceReleaseRequest__Output as _fenceline_v1_ForceReleaseRequest__Output } from '../../fenceline/v1/ForceReleaseRequest.js';
 import type { ForceReleaseResponse as _fenceline_v1_ForceReleaseResponse, ForceReleaseResponse__Output as _fenceline_v1_ForceReleaseResponse__Output } from '../../fenceline/v1/ForceReleaseResponse.js';
+import type { HoldRequest as _fenceline_v1_HoldRequest, HoldRequest__Output as _fenceline_v1_HoldRequest__Output } from '../../fenceline/v1/HoldRequest.js';
+import type { HoldResponse as _fenceline_v1_HoldResponse, HoldResponse__Output as _fenceline_v1_HoldResponse__Output } from '../../fenceline/v1/HoldResponse.js';
 import type { InspectRequest as _fenceline_v1_InspectRequest, InspectRequest__Output as _fenceline_v1_InspectRequest__Output } from '../../fenceline/v1/InspectRequest.js';
 import type { InspectResponse as _fenceline_v1_InspectResponse, InspectResponse__Output as _fenceline_v1_InspectResponse__Output } from '../../fenceline/v1/InspectResponse.js';
 import type { ListLocksRequest as _fenceline_v1_ListLocksRequest, ListLocksRequest__Output as _fenceline_v1_ListLocksRequest__Output } from '../../fenceline/v1/ListLocksRequest.js';
@@ -39,6 +41,11 @@ export interface LockServiceClient extends grpc.Client {
   forceRelease(argument: _fenceline_v1_ForceReleaseRequest, metadata: grpc.Metadata, callback: grpc.requestCallback<_fenceline_v1_ForceReleaseResponse__Output>): grpc.ClientUnaryCall;
   forceRelease(argument: _fenceline_v1_ForceReleaseRequest, options: grpc.CallOptions, callback: grpc.requestCallback<_fenceline_v1_ForceReleaseResponse__Output>): grpc.ClientUnaryCall;
   forceRelease(argument: _fenceline_v1_ForceReleaseRequest, callback: grpc.requestCallback<_fenceline_v1_ForceReleaseResponse__Output>): grpc.ClientUnaryCall;
+  
+  Hold(argument: _fenceline_v1_HoldRequest, metadata: grpc.Metadata, options?: grpc.CallOptions): grpc.ClientReadableStream<_fenceline_v1_HoldResponse__Output>;
+  Hold(argument: _fenceline_v1_HoldRequest, options?: grpc.CallOptions): grpc.ClientReadableStream<_fenceline_v1_HoldResponse__Output>;
+  hold(argument: _fenceline_v1_HoldRequest, metadata: grpc.Metadata, options?: grpc.CallOptions): grpc.ClientReadableStream<_fenceline_v1_HoldResponse__Output>;
+  hold(argument: _fenceline_v1_HoldRequest, options?: grpc.CallOptions): grpc.ClientReadableStream<_fenceline_v1_HoldResponse__Output>;
   
   Inspect(argument: _fenceline_v1_InspectRequest, metadata: grpc.Metadata, options: grpc.CallOptions, callback: grpc.requestCallback<_fenceline_v1_InspectResponse__Output>): grpc.ClientUnaryCall;
   Inspect(argument: _fenceline_v1_InspectRequest, metadata: grpc.Metadata, callback: grpc.requestCallback<_fenceline_v1_InspectResponse__Output>): grpc.ClientUnaryCall;
@@ -106,6 +113,8 @@ export interface LockServiceHandlers extends grpc.UntypedServiceImplementation {
   
   ForceRelease: grpc.handleUnaryCall<_fenceline_v1_ForceReleaseRequest__Output, _fenceline_v1_ForceReleaseResponse>;
   
+  Hold: grpc.handleServerStreamingCall<_fenceline_v1_HoldRequest__Output, _fenceline_v1_HoldResponse>;
+  
   Inspect: grpc.handleUnaryCall<_fenceline_v1_InspectRequest__Output, _fenceline_v1_InspectResponse>;
   
   ListLocks: grpc.handleUnaryCall<_fenceline_v1_ListLocksRequest__Output, _fenceline_v1_ListLocksResponse>;
@@ -125,6 +134,7 @@ export interface LockServiceHandlers extends grpc.UntypedServiceImplementation {
 export interface LockServiceDefinition extends grpc.ServiceDefinition {
   Acquire: MethodDefinition<_fenceline_v1_AcquireRequest, _fenceline_v1_AcquireResponse, _fenceline_v1_AcquireRequest__Output, _fenceline_v1_AcquireResponse__Output>
   ForceRelease: MethodDefinition<_fenceline_v1_ForceReleaseRequest, _fenceline_v1_ForceReleaseResponse, _fenceline_v1_ForceReleaseRequest__Output, _fenceline_v1_ForceReleaseResponse__Output>
+  Hold: MethodDefinition<_fenceline_v1_HoldRequest, _fenceline_v1_HoldResponse, _fenceline_v1_HoldRequest__Output, _fenceline_v1_HoldResponse__Output>
   Inspect: MethodDefinition<_fenceline_v1_InspectRequest, _fenceline_v1_InspectResponse, _fenceline_v1_InspectRequest__Output, _fenceline_v1_InspectResponse__Output>
   ListLocks: MethodDefinition<_fenceline_v1_ListLocksRequest, _fenceline_v1_ListLocksResponse, _fenceline_v1_ListLocksRequest__Output, _fenceline_v1_ListLocksResponse__Output>
   Release: MethodDefinition<_fenceline_v1_ReleaseRequest, _fenceline_v1_ReleaseResponse, _fenceline_v1_ReleaseRequest__Output, _fenceline_v1_ReleaseResponse__Output>
