@@ -93,9 +93,9 @@ describe.concurrent("a Cluster of one shard", () => {
       1,
       "a",
     );
-    // It answers between keys, as one that loads gigabytes does.
+    // It answers between keys, as one that loads gigabytes does. Before Redis 7 that can't be set.
     const slowly = ["--key-load-delay", "1000", "--loading-process-events-interval-bytes", "1024"];
-    const added = await cluster.addReplica(primary, slowly);
+    const added = await cluster.addReplica(primary, redisVersion() >= 7 ? slowly : []);
     await until(async () => Number((await replication(primary)).connected_slaves) > replicas, "it to attach");
 
     // It may have taken over.
@@ -104,6 +104,7 @@ describe.concurrent("a Cluster of one shard", () => {
     await client.expectNoneConfirmed("stock", lease);
     added.process.thaw();
     await client.expectHeldBy("waiting", await client.take("waiting"));
+    if (redisVersion() < 7) return;
 
     await primary.configure({ "repl-diskless-sync-delay": 0 });
     const isLoading = async () => infoFields(await added.call("INFO", "persistence")).loading === "1";

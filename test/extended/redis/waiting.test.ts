@@ -62,13 +62,12 @@ test.concurrent("Sentinels that don't monitor the primary yet", async () => {
 
 test.concurrent("but not for a wrong setting of its own", async () => {
   const [open, locked] = [await RedisServer.start(), await RedisServer.start(["--requirepass", "right"])];
-  for (const [url, cause] of [
+  const slips = [
     [locked.url, "NOAUTH"],
     [locked.url.replace("//", "//:wrong@"), "WRONGPASS"],
     [`${open.url}/99`, "DB index"],
     [open.url.replace("redis", "redis+cluster"), "cluster support"],
     [`${open.url.replace("redis", "redis+sentinel")}/locks`, "unknown command"],
-  ]) {
-    await expect(Gateway.start(url, waits)).rejects.toThrow(cause);
-  }
+  ];
+  await Promise.all(slips.map(([url, cause]) => expect(Gateway.start(url, waits)).rejects.toThrow(cause)));
 });
