@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # What depends on how Redis behaves, again on Redis 6.0, 6.2, a current Redis and Valkey.
-# Also the restrictions of managed services.
+# Also the restrictions of managed services, odd replicas and slow DNS.
 set -euo pipefail
 
 .ci/apt-install iproute2 nftables
@@ -14,6 +14,8 @@ on_server() {
   node dist/faults/main.js --seed 1 --with none --topology "$2" --only eviction,stale-replica,flush --faults 2 &
   local faults=$!
   npx vitest run --project main test/redis/{access,cluster,epochs,format,memory,merging,parking,replicas,state-machine}.test.ts
+  # Each version has its own way to say that a replica has never synced.
+  npx vitest run --project extended test/extended/redis/candidates.test.ts -t "1 replicas grants while|restarted"
   wait "$faults"
 }
 
