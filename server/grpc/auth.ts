@@ -90,12 +90,9 @@ export class Credentials {
     return caller;
   }
 
-  /** What the last reload did to a caller that was let in before it. */
-  changeTo(caller: Caller): "none" | "changed" | "removed" {
-    if (!caller.digest) return "none";
-    const now = find(this.callers, caller.digest);
-    if (!now) return "removed";
-    return now.sameAs(caller) ? "none" : "changed";
+  /** What has become of a caller that was let in before the last reload. Undefined if it was removed. */
+  reloaded(caller: Caller): Caller | undefined {
+    return caller.digest ? find(this.callers, caller.digest) : caller;
   }
 }
 

@@ -18,11 +18,15 @@ import {
 } from "./limits.js";
 import { draining } from "./status.js";
 
-/** A unary call, a session or a health watch. */
+/** A unary call, a Hold, a session or a health watch. */
 export interface OpenRpc {
   /** Undefined if it needed no credential. */
   readonly caller: Caller | undefined;
   readonly outlivesConnectionAge: boolean;
+  /** Whether its caller needn't answer a keepalive probe. */
+  readonly callerMayBlock?: boolean;
+  /** Takes the place of `retire` when the tokens are reloaded. */
+  checkRights?(caller: Caller): void;
   /** Sends the caller elsewhere: waits are answered UNAVAILABLE, and keep their places. */
   retire(): void;
   /** Its bearer token is gone: cancels its work, and answers UNAUTHENTICATED. */
@@ -54,6 +58,10 @@ export abstract class Connection {
       ?.subject?.replaceAll("\n", ", ");
   }
 
+  get callerMayBlock(): boolean {
+    return [...this.rpcs].some((rpc) => rpc.callerMayBlock);
+  }
+
   /** Runs once in each keepalive interval, and destroys a connection that is dead. */
   abstract probe(): void;
 
@@ -62,7 +70,7 @@ export abstract class Connection {
 
   protected abstract close(): void;
 
-  /** Like `retire`, but it also ends the unary calls that are waiting. */
+  /** Like `retire`, but it also ends the unary calls that are waiting, and the Holds. */
   retireWithWaits(): void {
     this.retire();
     for (const rpc of this.rpcs) rpc.retire();
@@ -125,9 +133,10 @@ export class Http2Connection extends Connection {
   }
 
   probe(): void {
-    // Node can end a session and then wait for ever for its socket, which it has stopped reading.
-    if (this.unansweredProbes === missedKeepalives) this.socket.destroy();
-    else if (this.unansweredProbes++ === 0 && !this.http2.destroyed) {
+    if (this.unansweredProbes === missedKeepalives) {
+      // Node can end a session and then wait for ever for its socket, which it has stopped reading.
+      if (!this.callerMayBlock) this.socket.destroy();
+    } else if (this.unansweredProbes++ === 0 && !this.http2.destroyed) {
       const answered = (): void => {
         this.unansweredProbes = 0;
       };

@@ -9,6 +9,7 @@ import { type Grant, type LockInfo, type LockService, Refusal } from "../locks/t
 import type { Caller, Credentials } from "./auth.js";
 import { ConcurrencyLimit } from "./concurrency-limit.js";
 import type { Connection, Connections } from "./connections.js";
+import type { Holds } from "./hold.js";
 import * as limits from "./limits.js";
 import * as requests from "./requests.js";
 import { cancelled, draining, type Status } from "./status.js";
@@ -20,9 +21,10 @@ export type Response<M extends Method> = NonNullable<Answer[M]>;
 /** A handler throws or rejects with a `Refusal`. */
 export type Handlers = { [M in Method]: (request: Request<M>, call: OpenCall) => Promise<Response<M>> };
 
-/** What unary calls, sessions and JSON calls share. */
+/** What every kind of call shares. */
 export interface Context {
   readonly handlers: Handlers;
+  readonly holds: Holds;
   readonly credentials: Credentials;
   readonly connections: Connections;
   readonly inFlight: OperationsInFlight;
@@ -42,7 +44,7 @@ export class OpenCall extends Call {
   }
 }
 
-export function createHandlers(locks: LockService, log: Logger): Handlers {
+export function createHandlers(locks: LockService, holds: Holds, log: Logger): Handlers {
   const inspects = new ConcurrencyLimit(limits.inspectsAtOnce);
   const lists = new ConcurrencyLimit(limits.listsAtOnce);
   const tops = new ConcurrencyLimit(limits.topsAtOnce);
@@ -51,7 +53,13 @@ export function createHandlers(locks: LockService, log: Logger): Handlers {
     acquire: (wire, call) =>
       locks.acquire(permitted(requests.acquireRequest(wire), call), call).then(wireGrant),
     renew: (wire, call) => locks.renew(permitted(requests.renewRequest(wire), call), call).then(wireRenewal),
-    release: (wire, call) => locks.release(permitted(requests.releaseRequest(wire), call), call),
+
+    release(wire, call) {
+      const request = permitted(requests.releaseRequest(wire), call);
+      // First, so that the lease also runs out if the release fails.
+      holds.end(request, request.fencingToken);
+      return locks.release(request, call);
+    },
 
     inspect(wire, call) {
       const request = permitted(requests.inspectRequest(wire), call);
@@ -118,10 +126,13 @@ export function createHandlers(locks: LockService, log: Logger): Handlers {
   };
 }
 
+export const notCovered: Refusal = new Refusal(
+  "PERMISSION_DENIED",
+  "this credential does not cover that name",
+);
+
 function permitted<T extends { name: string }>(request: T, call: OpenCall): T {
-  if (!call.caller.covers(request.name)) {
-    throw new Refusal("PERMISSION_DENIED", "this credential does not cover that name");
-  }
+  if (!call.caller.covers(request.name)) throw notCovered;
   return request;
 }
 
@@ -151,7 +162,7 @@ function wireLock(lock: LockInfo): WireLockInfo {
 }
 
 /** Java reads a uint32 as a signed number, so the 32-bit fields are capped at this. */
-const maxInt32 = 2 ** 31 - 1;
+export const maxInt32: number = 2 ** 31 - 1;
 
 function wireGrant({ leaseToken, fencingToken, ttlMs, waitedMs, alreadyHeld }: Grant): Response<"acquire"> {
   return {

@@ -31,6 +31,16 @@ export const gatewayRefusesAllAt = 150_000;
 /** A unary call has an HTTP/2 stream to itself, which takes the memory of several operations. */
 export const unaryWeight = 5;
 
+// Hold. The contract states the first two.
+
+export const defaultMaxHoldMs = 3_600_000;
+/** The longest pause between renewals. It is below the idle time-out of common proxies. */
+export const holdRenewalMs = 10_000;
+export const holdRetryMs = 100;
+/** A Hold watches its lock from this age. Most are over sooner, and cost Redis nothing more than an Acquire. */
+export const holdWatchAfterMs = 200;
+export const holdWatchRetryMs = 1_000;
+
 // An Inspect's answer can reach 300 kB and a page 3.5 MB, so only so many are built at once. The rest queue.
 
 export const inspectsAtOnce = 32;

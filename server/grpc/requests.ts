@@ -3,6 +3,7 @@ import { Buffer } from "node:buffer";
 import { createHash, randomBytes } from "node:crypto";
 import type { AcquireRequest__Output } from "../../proto/generated/fenceline/v1/AcquireRequest.js";
 import type { ForceReleaseRequest__Output } from "../../proto/generated/fenceline/v1/ForceReleaseRequest.js";
+import type { HoldRequest__Output } from "../../proto/generated/fenceline/v1/HoldRequest.js";
 import type { InspectRequest__Output } from "../../proto/generated/fenceline/v1/InspectRequest.js";
 import type { ListLocksRequest__Output } from "../../proto/generated/fenceline/v1/ListLocksRequest.js";
 import type { ReleaseRequest__Output } from "../../proto/generated/fenceline/v1/ReleaseRequest.js";
@@ -20,6 +21,7 @@ import {
   type RenewRequest,
   type WatchRequest,
 } from "../locks/types.js";
+import { defaultMaxHoldMs } from "./limits.js";
 
 export function acquireRequest(wire: AcquireRequest__Output): AcquireRequest {
   const mode = modeOf(wire.mode);
@@ -39,6 +41,27 @@ export function acquireRequest(wire: AcquireRequest__Output): AcquireRequest {
     maxWaiters: wire.maxWaiters,
     replaces: within("replaces", wire.replaces, 0, Number.MAX_SAFE_INTEGER),
     longLived: wire.longLived,
+  };
+}
+
+export interface HoldRequest {
+  acquire: AcquireRequest;
+  maxHoldMs: number;
+  graceMs: number;
+  /** The lease to take over, or 0. */
+  fencingToken: number;
+}
+
+export function holdRequest(wire: HoldRequest__Output): HoldRequest {
+  if (!wire.acquire) throw invalid("acquire is required");
+  if (wire.fencingToken !== 0 && wire.acquire.leaseToken === "") {
+    throw invalid("fencing_token needs the lease_token of the lease that it takes over");
+  }
+  return {
+    acquire: acquireRequest(wire.acquire),
+    maxHoldMs: within("max_hold_ms", wire.maxHoldMs, 0, limits.maxTtlMs) || defaultMaxHoldMs,
+    graceMs: within("grace_ms", wire.graceMs, 0, limits.maxTtlMs),
+    fencingToken: within("fencing_token", wire.fencingToken, 0, Number.MAX_SAFE_INTEGER),
   };
 }
 

@@ -9,6 +9,8 @@ import { Connections } from "./connections.js";
 import { createGrpcServer } from "./grpc-js.js";
 import type { Context } from "./handlers.js";
 import { createHandlers, OperationsInFlight } from "./handlers.js";
+import { Holds } from "./hold.js";
+import { addHold } from "./hold-stream.js";
 import { defaultIntervals, type Intervals } from "./limits.js";
 import { resolve, startListener } from "./listener.js";
 import { sessionServer } from "./session.js";
@@ -54,15 +56,18 @@ export async function startGrpcServer(
   let tls: ListenerTls | undefined;
   const canBeReached = (): boolean => tls?.isValid() ?? true;
   const connections = new Connections(intervals, log, stopping.signal, canBeReached);
+  const holds = new Holds(locks, registry);
   const context: Context = {
     credentials,
     connections,
-    handlers: createHandlers(locks, log),
+    holds,
+    handlers: createHandlers(locks, holds, log),
     inFlight: new OperationsInFlight(),
     statusOf: createStatusOf(log, registry),
   };
   const grpc = createGrpcServer();
   addUnaryMethods(grpc, context);
+  addHold(grpc, context);
   const setServing = addHealth(grpc, context);
   addReflection(grpc, context);
 
@@ -102,10 +107,12 @@ function followTokensFile(path: string, { credentials, connections }: Context, r
   const apply = ([contents = Buffer.alloc(0)]: Buffer[]): void => {
     credentials.setFileTokens(parseTokensFile(contents));
     for (const rpc of connections.rpcs()) {
-      const change = rpc.caller && credentials.changeTo(rpc.caller);
-      if (change === "removed") rpc.revoke();
+      if (!rpc.caller) continue;
+      const caller = credentials.reloaded(rpc.caller);
+      if (!caller) rpc.revoke();
+      else if (rpc.checkRights) rpc.checkRights(caller);
       // The client then sends its requests again, and they are checked against the new rights.
-      else if (change === "changed") rpc.retire();
+      else if (!caller.sameAs(rpc.caller)) rpc.retire();
     }
   };
   loadAndReload("the bearer tokens", { "--tokens-file": path }, apply, reload);

@@ -11,6 +11,11 @@ export const draining: Refusal = new Refusal(
 );
 export const tokenRemoved: Refusal = new Refusal("UNAUTHENTICATED", "the bearer token has been removed");
 
+/** The one answer that the LockService never gives. */
+export class Overdue extends Error {
+  readonly code = "DEADLINE_EXCEEDED";
+}
+
 export function malformed(rpc: string): Refusal {
   return new Refusal("INVALID_ARGUMENT", `the message is not a well-formed ${rpc}Request`);
 }
@@ -20,9 +25,10 @@ export interface Status {
   details: string;
 }
 
-const codes: readonly (ErrorCode | "INTERNAL")[] = [
+const codes: readonly (ErrorCode | "DEADLINE_EXCEEDED" | "INTERNAL")[] = [
   "ABORTED",
   "CANCELLED",
+  "DEADLINE_EXCEEDED",
   "FAILED_PRECONDITION",
   "INTERNAL",
   "INVALID_ARGUMENT",
@@ -44,7 +50,7 @@ export function createStatusOf(log: Logger, registry: Registry): (error: unknown
   for (const code of codes) refusals.inc({ code }, 0);
 
   return (error) => {
-    if (error instanceof Refusal) {
+    if (error instanceof Refusal || error instanceof Overdue) {
       refusals.inc({ code: error.code });
       return { code: status[error.code], details: error.message };
     }

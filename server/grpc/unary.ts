@@ -55,8 +55,17 @@ export class UnaryCall extends OpenCall implements OpenRpc {
  * grpc-js passes the messages on as bytes. So nothing is decoded for a caller without a credential,
  * a malformed message gets INVALID_ARGUMENT, and an answer's size is known.
  */
+export const asIs = (bytes: Buffer): Buffer => bytes;
+
+export function decodeRequest<T>(rpc: string, codec: Codec<never, T>, bytes: Buffer): T {
+  try {
+    return decode(codec, bytes);
+  } catch {
+    throw malformed(rpc);
+  }
+}
+
 export function addUnaryMethods(server: Server, context: Context): void {
-  const asIs = (bytes: Buffer): Buffer => bytes;
   for (const [rpc, { path, responseStream, originalName }] of Object.entries(LockServiceStub.service)) {
     if (!responseStream)
       server.register(path, unary(rpc, originalName as Method, context), asIs, asIs, "unary");
@@ -68,18 +77,10 @@ function unary<M extends Method>(rpc: string, method: M, context: Context): hand
   const requestCodec = codecsByName[`${rpc}Request`] as Codec<never, Request<M>>;
   const responseCodec = codecsByName[`${rpc}Response`] as Codec<Response<M>, unknown>;
 
-  const decodeRequest = (bytes: Buffer): Request<M> => {
-    try {
-      return decode(requestCodec, bytes);
-    } catch {
-      throw malformed(rpc);
-    }
-  };
-
   const serve = async (grpcCall: Parameters<handleUnaryCall<Buffer, Buffer>>[0]): Promise<Buffer> => {
     const connection = context.connections.accept(grpcCall.getPeer());
     const caller = context.credentials.authenticate(grpcCall.metadata.get("authorization")[0]);
-    const request = decodeRequest(grpcCall.request);
+    const request = decodeRequest(rpc, requestCodec, grpcCall.request);
     const call = new UnaryCall(caller, connection, Number(grpcCall.getDeadline()) - Date.now());
     grpcCall.once("cancelled", () => call.end("cancelled"));
     const response = await call.run(method, request, context);

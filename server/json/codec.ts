@@ -41,12 +41,17 @@ export function decodeRequest({ input }: DescMethod, body: Buffer): object {
   }
   const request = read(input, json);
   if (!request) throw new Refusal("INVALID_ARGUMENT", faultOf(input, json));
-  for (const field of input.fields) {
-    const value = request[field.localName];
-    if (typeof value === "bigint") request[field.localName] = Number(value);
-    else if (field.enum) request[field.localName] = field.enum.value[value as number]?.name ?? value;
+  return converted(input, request);
+}
+
+function converted(message: DescMessage, values: Fields): Fields {
+  for (const field of message.fields) {
+    const value = values[field.localName];
+    if (typeof value === "bigint") values[field.localName] = Number(value);
+    else if (field.enum) values[field.localName] = field.enum.value[value as number]?.name ?? value;
+    else if (field.message && value) converted(field.message, value as Fields);
   }
-  return request;
+  return values;
 }
 
 /** Writes default values too, so that a reader needn't know the proto's defaults. */
@@ -62,18 +67,21 @@ function read(message: DescMessage, json: JsonValue): Fields | undefined {
   }
 }
 
-function faultOf(message: DescMessage, json: JsonValue): string {
+function faultOf(message: DescMessage, json: JsonValue, what = "the body"): string {
   if (typeof json !== "object" || json === null || Array.isArray(json))
-    return "the body must be a JSON object";
+    return `${what} must be a JSON object`;
   for (const [key, value] of Object.entries(json)) {
     const field = message.fields.find(({ name, jsonName }) => key === name || key === jsonName);
     if (!field) {
       const known = message.fields.map(({ jsonName }) => jsonName).join(", ");
-      return `the body has an unknown field; ${message.name} has only ${known}`;
+      return `${what} has an unknown field; ${message.name} has only ${known}`;
     }
-    if (!read(message, { [key]: value })) return `${field.name} must be ${typeOf(field)}`;
+    if (read(message, { [key]: value })) continue;
+    return field.message
+      ? faultOf(field.message, value, field.name)
+      : `${field.name} must be ${typeOf(field)}`;
   }
-  return "the body has both spellings of one field";
+  return `${what} has both spellings of one field`;
 }
 
 function typeOf(field: DescField): string {

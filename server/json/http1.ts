@@ -2,9 +2,8 @@
 import { createServer, type IncomingMessage, type OutgoingHttpHeaders, type ServerResponse } from "node:http";
 import type { Socket } from "node:net";
 import { Connection } from "../grpc/connections.js";
-import type { Context } from "../grpc/handlers.js";
+import type { Context, OpenCall } from "../grpc/handlers.js";
 import { type Intervals, missedKeepalives, smallRequestBytes } from "../grpc/limits.js";
-import type { UnaryCall } from "../grpc/unary.js";
 import { serveJson } from "./call.js";
 
 /** Returns the function that takes over a socket. */
@@ -27,7 +26,7 @@ export function http1Server(context: Context, intervals: Intervals): (socket: So
 
 class Http1Connection extends Connection {
   private unanswered = false;
-  private call: UnaryCall | undefined = undefined;
+  private call: OpenCall | undefined = undefined;
   private sendsHeartbeats = false;
   /** Whether the client answers heartbeats in this call. Once it has answered one, it must keep answering. */
   private answersHeartbeats = false;
@@ -63,10 +62,14 @@ class Http1Connection extends Connection {
         headers,
         body: request,
         begin: (call) => this.begin(call),
-        heartbeat: (responseHeaders) => {
+        heartbeat: (responseHeaders, bytes) => {
           this.sendsHeartbeats = true;
           // Invites the client to answer. A proxy drops this header, and would take an answer for a request.
-          this.start(response, 200, { ...responseHeaders, connection: "answer-heartbeats" }).write(" ");
+          this.start(response, 200, { ...responseHeaders, connection: "answer-heartbeats" }).write(bytes);
+        },
+        send: (responseHeaders, bytes, onTaken) => {
+          this.stopHeartbeats();
+          this.start(response, 200, responseHeaders).write(bytes, onTaken);
         },
         respond: (httpStatus, responseHeaders, body) => {
           markReceived?.();
@@ -106,13 +109,13 @@ class Http1Connection extends Connection {
     this.socket.destroy();
   }
 
-  private begin(call: UnaryCall): void {
+  private begin(call: OpenCall): void {
     this.call = call;
     this.progress();
     if (!this.socket.writable) call.end("cancelled");
   }
 
-  /** Writes the head, unless a heartbeat has. */
+  /** Writes the head, unless an earlier part of the body has. */
   private start(response: ServerResponse, httpStatus: number, headers: OutgoingHttpHeaders): ServerResponse {
     if (response.headersSent) return response;
     if (this.retiring) headers.connection = "close";
@@ -120,10 +123,14 @@ class Http1Connection extends Connection {
     return response.writeHead(httpStatus, headers);
   }
 
-  private finish(): void {
+  private stopHeartbeats(): void {
     this.sendsHeartbeats = false;
-    this.call = undefined;
     this.answersHeartbeats = false;
+  }
+
+  private finish(): void {
+    this.stopHeartbeats();
+    this.call = undefined;
     this.unanswered = false;
     this.progress();
   }

@@ -1,6 +1,5 @@
-import type { IncomingHttpHeaders, ServerHttp2Stream } from "node:http2";
-import type { Context } from "../grpc/handlers.js";
-import type { UnaryCall } from "../grpc/unary.js";
+import type { IncomingHttpHeaders, OutgoingHttpHeaders, ServerHttp2Stream } from "node:http2";
+import type { Context, OpenCall } from "../grpc/handlers.js";
 import { serveJson } from "./call.js";
 
 /** Under TLS, a client that offers both versions gets HTTP/2, since it may be a gRPC client. curl is one. */
@@ -11,7 +10,12 @@ export function serveJsonStream(
   context: Context,
   heartbeatMs: number,
 ): void {
-  let call: UnaryCall | undefined;
+  let call: OpenCall | undefined;
+  const send = (responseHeaders: OutgoingHttpHeaders, bytes: Buffer, onTaken?: () => void): void => {
+    if (stream.closed || stream.destroyed) return;
+    if (!stream.headersSent) stream.respond({ ":status": 200, ...responseHeaders });
+    stream.write(bytes, onTaken);
+  };
   serveJson(
     {
       peer,
@@ -25,12 +29,11 @@ export function serveJsonStream(
         if (stream.closed) started.end("cancelled");
         else stream.once("close", () => started.end("cancelled"));
       },
-      heartbeat(responseHeaders) {
-        if (stream.closed || stream.destroyed) return;
-        if (!stream.headersSent) stream.respond({ ":status": 200, ...responseHeaders });
+      heartbeat(responseHeaders, bytes) {
         // A client that reads nothing gets no more.
-        if (stream.writableLength === 0) stream.write(" ");
+        if (stream.writableLength === 0) send(responseHeaders, bytes);
       },
+      send,
       respond(httpStatus, responseHeaders, body) {
         if (stream.closed || stream.destroyed) return;
         if (call) stream.once("close", call.connection.countUnread(body));

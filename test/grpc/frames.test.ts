@@ -88,6 +88,7 @@ test.each([
       { seed, numRuns, endOnFailure: true },
     );
     await until(async () => (await gateway.metric("fenceline_sessions")) === 0, "every session to end");
+    await until(async () => (await gateway.metric("fenceline_holds")) === 0, "every Hold to end");
     // The scrapes may keep one more connection.
     await until(async () => (await openFiles()) <= openAtFirst + 1, "every socket to close");
     // The frames got as far as the locks, and none of them met a bug.
@@ -109,6 +110,8 @@ describe("a stream that has failed before the gateway sees it", () => {
     ["Acquire", "application/grpc"],
     ["NoSuchMethod", "application/grpc"],
     ["Acquire", "application/json"],
+    ["Hold", "application/grpc"],
+    ["Hold", "application/connect+json"],
   ])("leaves the gateway running: %s as %s", async (rpc, type) => {
     const block = headerBlock("POST", `/fenceline.v1.LockService/${rpc}`, [["content-type", type]]);
     for (const ending of endings) {

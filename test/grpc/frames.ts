@@ -21,18 +21,31 @@ const requests = {
   Watch: { name: lock.name },
   ListLocks: {},
 };
+const holds = [
+  { acquire: { name: "frames-held", mode: 2, ttlMs: 100 } },
+  { acquire: { ...lock, ttlMs: 100, waitMs: 20 }, maxHoldMs: 5 },
+];
 const operations = [
   { id: 1, acquire: requests.Acquire },
   { id: 2, ping: {} },
   { id: 1, cancel: {} },
 ];
 const pathOf = (rpc: string): string => LockServiceStub.service[rpc].path;
-const asJson = Object.entries(requests).map(([rpc, request]) => ({
-  path: pathOf(rpc),
-  type: "application/json",
-  body: Buffer.from(JSON.stringify(request)),
-}));
+const json = (request: object): Buffer => Buffer.from(JSON.stringify(request));
+const asJson = [
+  ...Object.entries(requests).map(([rpc, request]) => ({
+    path: pathOf(rpc),
+    type: "application/json",
+    body: json(request),
+  })),
+  ...holds.map((hold) => ({
+    path: pathOf("Hold"),
+    type: "application/connect+json",
+    body: frame(json(hold)),
+  })),
+];
 const asGrpc = [
+  ...holds.map((hold) => [pathOf("Hold"), encode("Hold", hold)]),
   ...Object.entries(requests).map(([rpc, request]) => [pathOf(rpc), encode(rpc, request)]),
   ...[1, 2, 3].map((count) => [
     pathOf("Session"),
