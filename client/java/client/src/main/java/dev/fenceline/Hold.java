@@ -43,10 +43,10 @@ final class Hold {
   Job job;
 
   /** Whether a transaction has begun under it. */
-  boolean hasGuarded;
+  volatile boolean hasGuarded;
 
   /** Whether one has begun after its loss, and so was rolled back. */
-  boolean hasRolledBack;
+  volatile boolean hasRolledBack;
 
   /** Whether the work under it is known to be over, though it was never released. */
   volatile boolean isLeftOver;

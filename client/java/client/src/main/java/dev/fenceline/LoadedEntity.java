@@ -28,6 +28,7 @@ import org.hibernate.event.spi.PostLoadEvent;
 import org.hibernate.event.spi.PostLoadEventListener;
 import org.hibernate.persister.collection.CollectionPersister;
 import org.hibernate.persister.entity.EntityPersister;
+import org.hibernate.sql.results.internal.ResultsHelper;
 import org.hibernate.type.CollectionType;
 import org.hibernate.type.Type;
 
@@ -149,7 +150,8 @@ record LoadedEntity(SessionImplementor session, Object entity, EntityEntry entry
             ? new LinkedHashMap<>(map)
             : new ArrayList<>((Collection<?>) fresh);
     type.replaceElements(elements, collection, entity, new IdentityHashMap<>(), session);
-    its.postInitialize(collection, session);
+    ResultsHelper.finalizeCollectionLoading(
+        session.getPersistenceContext(), role, collection, its.getLoadedKey(), false);
     collection.clearDirty();
   }
 

@@ -307,6 +307,17 @@ class JpaTest extends StarterTest {
   }
 
   @Test
+  void aSecondSaleInOneRequestIsFreshToo() throws Exception {
+    inView(
+        () -> {
+          shop.locked(name, this::sell);
+          sellElsewhere();
+          return shop.locked(name, this::sell);
+        });
+    assertThat(stock()).isEqualTo(47);
+  }
+
+  @Test
   void withoutTheSafeguardASaleIsLost() throws Exception {
     inView(
         () -> {
