@@ -14,6 +14,7 @@ use Fenceline\Internal\Clock;
 use Fenceline\Internal\Grant;
 use Fenceline\Internal\LeaseCalls;
 use Fenceline\Internal\Limits;
+use Fenceline\Internal\OwnLeases;
 use Fenceline\Internal\Shutdown;
 use Fenceline\Internal\Terms;
 
@@ -39,17 +40,23 @@ final class Lease
     public static function acquire(LeaseCalls $calls, Terms $terms, int $waitMs, ?\Closure $meanwhile = null): self
     {
         Limits::range('waitMs', $waitMs, 0, Limits::MAX_WAIT_MS);
+        $blocksHolder = $waitMs > 0 && OwnLeases::wouldBlockHolder($calls->channel, $terms->name);
         $lease = new self($calls, $terms);
         Shutdown::watch($lease); // Before the call, since the script may die while it waits.
         try {
-            $lease->accept($calls->acquire($terms, $waitMs, meanwhile: $meanwhile));
+            $lease->accept($calls->acquire($terms, $blocksHolder ? 0 : $waitMs, meanwhile: $meanwhile));
         } catch (\Throwable $failure) {
             Shutdown::forget($lease);
             if ($calls->inDoubt() || !$failure instanceof LockException || $failure->status === Status::Internal) {
-                $calls->abandon();
+                $calls->abandon($terms->ttlMs);
             }
-            throw $failure;
+            throw $blocksHolder && $failure instanceof LockBusyException ? new LockException(
+                "another fiber or coroutine of this process holds '$terms->name', and a wait would block it:"
+                . " try again from the event loop without a wait, or turn on Swoole's hooks",
+                Status::FailedPrecondition,
+            ) : $failure;
         }
+        OwnLeases::add($lease);
         return $lease;
     }
 
@@ -117,7 +124,7 @@ final class Lease
      *
      * @param int $cooldownMs Keeps the lock taken for this long from now.
      * @return bool Whether the lease held until now.
-     * @throws UnavailableException The lease still has time. It ends by itself, or with a later release().
+     * @throws UnavailableException The lease still has time. This process sends the release again later.
      */
     public function release(int $cooldownMs = 0): bool
     {
@@ -129,7 +136,7 @@ final class Lease
         $this->heldToTheEnd ??= $this->heldForMs() > 0;
         Shutdown::forget($this);
         try {
-            if (!$this->released && !$this->calls->release($cooldownMs) && $isFirst) {
+            if (!$this->released && !$this->calls->release($cooldownMs, $this->safeUntilMs) && $isFirst) {
                 $this->heldToTheEnd = false;
             }
             $this->released = true;
@@ -180,7 +187,7 @@ final class Lease
             try {
                 $held = $this->release();
             } catch (LockException) {
-                // The work's own outcome matters more, and the lease ends by itself.
+                // The work's own outcome matters more, and the release is sent again later.
                 $held = $this->heldToTheEnd;
             }
         }

@@ -46,7 +46,7 @@ final class LeaseGroup
             try {
                 $group->release();
             } finally {
-                throw $failure; // It matters more than a failed release, whose leases end by themselves.
+                throw $failure; // It matters more than a failed release, which is sent again.
             }
         }
     }
@@ -82,14 +82,21 @@ final class LeaseGroup
     }
 
     /**
-     * Releases each lease, as Lease::release() does. If that throws, call it again for the rest.
+     * Releases each lease, as Lease::release() does, even if one of them throws.
      *
      * @return bool Whether all of them held until now.
      */
     public function release(int $cooldownMs = 0): bool
     {
-        $held = array_map(static fn (Lease $lease) => $lease->release($cooldownMs), $this->leases);
-        return !in_array(false, $held, true);
+        [$held, $failure] = [true, null];
+        foreach ($this->leases as $lease) {
+            try {
+                $held = $lease->release($cooldownMs) && $held;
+            } catch (LockException $each) {
+                $failure ??= $each;
+            }
+        }
+        return $failure === null ? $held : throw $failure;
     }
 
     /**

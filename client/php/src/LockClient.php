@@ -12,6 +12,7 @@ use Fenceline\Internal\Endpoint;
 use Fenceline\Internal\LeaseCalls;
 use Fenceline\Internal\Limits;
 use Fenceline\Internal\Terms;
+use Fenceline\Internal\UnsentRelease;
 
 /** Takes locks through Fenceline gateways. It connects on first use. Every failure is a LockException. */
 final class LockClient
@@ -225,6 +226,15 @@ final class LockClient
             'immediate' => $immediate,
             'reason' => Limits::text('reason', $reason, 0, Limits::MAX_NOTE_BYTES),
         ])['released'];
+    }
+
+    /**
+     * Tries once more the releases that failed in this process. Every call does that too, so only a worker
+     * that may make no call for a long time needs this, between its jobs.
+     */
+    public static function resendReleases(): void
+    {
+        UnsentRelease::sendDue();
     }
 
     /**

@@ -87,6 +87,25 @@ final class ProcessTest extends GatewayCase
         $this->assertSame(0, $this->locks->inspect("$this->name:other")->getHolderCount());
     }
 
+    public function testAFiberThatWouldBlockTheHolderFailsAtOnceWithTheCause(): void
+    {
+        $output = $this->script(<<<'PHP'
+            $holder = new Fiber(fn () => $locks->acquire($name, mode: Fenceline\Mode::Shared)->guard(
+                fn () => Fiber::suspend(),
+            ));
+            $holder->start();
+            $wait = fn (...$options) => (new Fiber(function () use ($locks, $name, $options) {
+                try { $locks->acquire($name, ...$options, waitMs: 600_000)->release(); echo 'held; '; }
+                catch (Fenceline\Exception\LockException $failure) { echo $failure->getMessage(), '; '; }
+            }))->start();
+            $wait(mode: Fenceline\Mode::Shared);
+            $wait();
+            $holder->resume();
+            $wait();
+            PHP)->output();
+        $this->assertMatchesRegularExpression('/^held; another fiber .* would block it[^;]*; held; $/', $output);
+    }
+
     public function testAForkedChildLocksForItselfAndNeitherUsesNorFreesItsParentsLock(): void
     {
         $output = $this->script(<<<'PHP'

@@ -27,6 +27,8 @@ final class Call
     private const MAX_OPEN = 8;
     /** How long the last attempt has to show that its gateway is running. */
     private const LAST_CHANCE_MS = 1_000;
+    /** How long each gateway has to answer, if the retry time has been spent before the call. */
+    private const FAIL_FAST_MS = 500;
     /** Well within the 3 s for which a stopped gateway leaves a waiter's place. */
     private const MAX_BACKOFF_MS = 250;
     /** PHP runs no signal handler during a read, so each is short. */
@@ -37,7 +39,7 @@ final class Call
     /** Whether a gateway may have acted on an attempt without this process hearing the outcome. */
     public bool $inDoubt = false;
 
-    /** @var array<int, Connection> Oldest first. */
+    /** @var array<int, Attempt> Oldest first. */
     private array $open = [];
     private int $index;
     private int $attempts = 0;
@@ -49,6 +51,8 @@ final class Call
     private float $heardAtMs = 0;
     private float $dialedAtMs = 0;
     private float $dialAtMs = 0;
+    /** What earlier calls have spent since a gateway last answered. */
+    private float $silentBeforeMs;
     private float $lastStepMs;
     private readonly float $waitEndsAtMs;
 
@@ -65,6 +69,7 @@ final class Call
         private readonly ?\Closure $meanwhile = null,
     ) {
         $this->index = $channel->current; // Another coroutine's call may move that on meanwhile.
+        $this->silentBeforeMs = $channel->silentMs();
         $this->lastStepMs = Clock::nowMs();
         $this->waitEndsAtMs = $this->lastStepMs + $waitMs;
     }
@@ -102,6 +107,7 @@ final class Call
                 $this->meanwhile?->__invoke();
             }
         } finally {
+            $this->channel->setSilentMs($this->silentBeforeMs + $this->ranMs - $this->heardAtMs);
             foreach ($this->open as $connection) {
                 $this->inDoubt = true;
                 $connection->close();
@@ -111,17 +117,20 @@ final class Call
 
     private function dial(#[\SensitiveParameter] \Closure $request): void
     {
+        $failsFast = $this->spentBeforeMs() > 0 && $this->spentBeforeMs() >= $this->retryMs;
         if ($this->hasTriedEnough()) {
-            $this->dialAtMs = $this->dialedAtMs + self::LAST_CHANCE_MS;
+            $this->dialAtMs = $this->dialedAtMs + ($failsFast ? self::FAIL_FAST_MS : self::LAST_CHANCE_MS);
             if ($this->open === [] || $this->ranMs >= $this->dialAtMs) {
                 throw $this->unavailable();
             }
             return;
         }
         $races = count($this->open);
-        $patienceMs = $races === 0
-            ? $this->patienceMs
-            : min($this->patienceMs, self::RACE_MS * 2 ** max(0, $races - self::QUICK_RACES));
+        $patienceMs = min($this->patienceMs, match (true) {
+            $races > 0 => self::RACE_MS * 2 ** max(0, $races - self::QUICK_RACES),
+            $failsFast => self::FAIL_FAST_MS,
+            default => INF,
+        });
         if ($races === self::MAX_OPEN) {
             $this->inDoubt = true;
             array_shift($this->open)->close();
@@ -131,14 +140,14 @@ final class Call
         $this->attemptsSinceHeard++;
         $waitMs = $this->attempts === 1 ? $this->waitMs : Clock::msUntil($this->waitEndsAtMs);
         try {
-            $this->open[] = $connection = new Connection(
+            $this->open[] = $connection = $this->channel->attempt(
                 $endpoint,
                 $this->method,
                 $request($waitMs),
                 timeoutMs: $waitMs + self::ATTEMPT_MS,
                 connectMs: max($patienceMs, self::RACE_MS),
                 // A renewal asks for no heartbeats: only an answer extends the lease.
-                firstHeartbeatMs: $this->method === 'Renew' ? null : ($races === 0 ? 1_000 : 0),
+                firstHeartbeatMs: $this->method === 'Renew' ? null : ($races === 0 && !$failsFast ? 1_000 : 0),
             );
             $this->dialedAtMs = $this->step($patienceMs);
             $this->dialAtMs = $connection->aliveUntilMs = $this->ranMs + $patienceMs;
@@ -149,7 +158,7 @@ final class Call
     }
 
     /** @return ?array<string, mixed> The answer, once it is whole. An attempt that has ended leaves $open. */
-    private function read(int $key, Connection $connection): ?array
+    private function read(int $key, Attempt $connection): ?array
     {
         $longestMs = count($this->open) === 1 ? self::READ_MS : intdiv(self::READ_MS, 2 * self::MAX_OPEN);
         $readMs = (int) max(1, min($longestMs, $this->dialAtMs - $this->ranMs));
@@ -158,7 +167,7 @@ final class Call
         } finally {
             $this->step($readMs);
             if ($connection->heardGateway) {
-                [$this->heardAtMs, $this->attemptsSinceHeard] = [$this->ranMs, 0];
+                [$this->heardAtMs, $this->attemptsSinceHeard, $this->silentBeforeMs] = [$this->ranMs, 0, 0];
             }
             if ($connection->hasEnded) {
                 unset($this->open[$key]);
@@ -197,8 +206,15 @@ final class Call
         $limitMs = $this->attempts > self::QUICK_RACES
             ? max($this->waitMs, $this->retryMs)
             : $this->waitMs + $this->retryMs;
+        $silentMs = $this->spentBeforeMs() + $this->ranMs - $this->heardAtMs;
         return count(array_filter($this->failures, $isLasting)) === $addresses || $this->ranMs >= $limitMs
-            || ($this->attemptsSinceHeard >= $addresses && $this->ranMs - $this->heardAtMs >= $this->retryMs);
+            || ($this->attemptsSinceHeard >= $addresses && $silentMs >= $this->retryMs);
+    }
+
+    /** Calls share one retry time for gateways that can't be reached. Only a renewal has its own. */
+    private function spentBeforeMs(): float
+    {
+        return $this->method === 'Renew' ? 0 : $this->silentBeforeMs;
     }
 
     private function unavailable(): UnavailableException

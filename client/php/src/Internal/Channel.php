@@ -5,11 +5,16 @@ declare(strict_types=1);
 namespace Fenceline\Internal;
 
 /** @internal What a client's calls share. */
-final class Channel
+class Channel
 {
+    /** @var array<string, float> By deployment. Under php-fpm, it lasts one request. */
+    private static array $silentMs = [];
+
     /** The index of the address that a call tries first. */
     public int $current;
     public bool $isClosed = false;
+    /** The same for all clients of the same gateways. */
+    public string $deployment;
 
     /** @param non-empty-list<Endpoint> $endpoints */
     public function __construct(public readonly array $endpoints, public readonly int $retryMs)
@@ -17,6 +22,36 @@ final class Channel
         // Spreads a pool's workers over the gateways. A frozen gateway then slows only its own workers. With a random
         // choice for each request, it would slow them all.
         $this->current = getmypid() % count($endpoints);
+        $addresses = array_column($endpoints, 'address');
+        sort($addresses);
+        $this->deployment = implode(',', $addresses) . " {$endpoints[0]->tlsStamp}";
+    }
+
+    /** For how long this process's calls have been trying since a gateway last answered. */
+    public function silentMs(): float
+    {
+        return self::$silentMs[$this->deployment] ?? 0;
+    }
+
+    public function setSilentMs(float $silentMs): void
+    {
+        self::$silentMs[$this->deployment] = $silentMs;
+    }
+
+    /**
+     * Sends a request, as Connection's constructor says.
+     *
+     * @param array<string, mixed> $request
+     */
+    public function attempt(
+        Endpoint $endpoint,
+        string $method,
+        #[\SensitiveParameter] array $request,
+        int $timeoutMs,
+        int $connectMs,
+        ?int $firstHeartbeatMs,
+    ): Attempt {
+        return new Connection($endpoint, $method, $request, $timeoutMs, $connectMs, $firstHeartbeatMs);
     }
 
     public function prefer(Endpoint $endpoint): void
@@ -32,6 +67,13 @@ final class Channel
      */
     public function call(string $method, #[\SensitiveParameter] array $request): array
     {
+        $this->catchUp();
         return (new Call($this, $method, $this->retryMs))->run(static fn () => $request);
+    }
+
+    /** Does what no thread does in the background. It can take seconds, so it never follows a grant or a renewal. */
+    public function catchUp(): void
+    {
+        UnsentRelease::sendDue($this->deployment);
     }
 }

@@ -8,17 +8,9 @@ use Fenceline\Exception\LockException;
 use Fenceline\Status;
 
 /** @internal One attempt at one gateway: a call as JSON over HTTP/1.1. */
-final class Connection
+final class Connection extends Attempt
 {
     private const MAX_HEAD_BYTES = 16_384;
-
-    /** When the request was sent, at the earliest. */
-    public readonly float $sentAtMs;
-    /** Its Call treats it as alive until this time, unless more data comes. */
-    public float $aliveUntilMs = 0;
-    /** Whether the last read brought something from the gateway itself, and not from a proxy. */
-    public bool $heardGateway = false;
-    public bool $hasEnded = false;
 
     private readonly Socket $socket;
     private readonly string $id;
@@ -36,13 +28,14 @@ final class Connection
      * @param ?int $firstHeartbeatMs Null: no heartbeats.
      */
     public function __construct(
-        public readonly Endpoint $endpoint,
+        Endpoint $endpoint,
         string $method,
         #[\SensitiveParameter] array $request,
         int $timeoutMs,
         int $connectMs,
         ?int $firstHeartbeatMs,
     ) {
+        parent::__construct($endpoint);
         $body = json_encode($request, JSON_UNESCAPED_UNICODE) ?: throw LockException::invalid('text must be UTF-8');
         $this->id = (string) hrtime(true); // A stream belongs to one process, whose clock never repeats.
         $token = $endpoint->token?->getValue();
@@ -56,7 +49,6 @@ final class Connection
         $this->wasWritten = $this->socket->write($message);
     }
 
-    /** @return ?array<string, mixed> The answer, or null if it isn't whole yet. */
     public function read(int $timeoutMs): ?array
     {
         $this->heardGateway = false;
@@ -80,7 +72,6 @@ final class Connection
         return $answer;
     }
 
-    /** Cancels the call, if it is still running. */
     public function close(bool $reusable = false): void
     {
         $this->hasEnded = true;

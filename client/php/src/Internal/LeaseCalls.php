@@ -4,6 +4,7 @@ declare(strict_types=1);
 
 namespace Fenceline\Internal;
 
+use Fenceline\Exception\ClientClosedException;
 use Fenceline\Exception\LeaseLostException;
 use Fenceline\Exception\LockException;
 use Fenceline\Exception\UnavailableException;
@@ -12,6 +13,9 @@ use Fenceline\V1;
 /** @internal The calls that present one lease token, each with its own rule for being sent again. */
 final class LeaseCalls
 {
+    /** With less of its lease left, a renewal waits for nothing else. */
+    private const AMPLE_MS = 15_000;
+
     private ?Call $last = null;
 
     public function __construct(
@@ -30,6 +34,11 @@ final class LeaseCalls
     /** @param ?\Closure(): void $meanwhile Runs now and then during the wait. */
     public function acquire(Terms $terms, int $waitMs, int $replaces = 0, ?\Closure $meanwhile = null): Grant
     {
+        $this->last = null;
+        UnsentRelease::forget($this); // It would end the lease that this call returns.
+        if ($replaces === 0) {
+            $waitMs = $this->clearTheWay($waitMs, $meanwhile);
+        }
         $this->last = new Call($this->channel, 'Acquire', $this->channel->retryMs, $waitMs, meanwhile: $meanwhile);
         return $this->last->run(
             fn (int $waitMs) => $this->request(['waitMs' => $waitMs, 'replaces' => $replaces] + $terms->request()),
@@ -50,6 +59,10 @@ final class LeaseCalls
      */
     public function renew(int $ttlMs, \Closure $isOwn, float $byMs = INF): Grant
     {
+        UnsentRelease::forget($this);
+        if ($byMs - Clock::nowMs() > self::AMPLE_MS) {
+            $this->channel->catchUp();
+        }
         $checkTime = fn () => Clock::nowMs() < $byMs
             || throw new LeaseLostException("the lease on '$this->name' ran out before it could be renewed");
         // A third of what is left, so that other gateways can still be asked.
@@ -65,19 +78,23 @@ final class LeaseCalls
 
     /**
      * Returns false only if the token surely held nothing. A retry may find nothing because the first attempt worked.
+     *
+     * @param float $leaseEndsAtMs If it fails, it is sent again until then.
      */
-    public function release(int $cooldownMs = 0): bool
+    public function release(int $cooldownMs = 0, float $leaseEndsAtMs = INF): bool
     {
-        return $this->sendRelease($this->channel->retryMs, $cooldownMs) || $this->inDoubt();
+        $released = $this->sendRelease($this->channel->retryMs, $cooldownMs, $leaseEndsAtMs) || $this->inDoubt();
+        $this->channel->catchUp();
+        return $released;
     }
 
     /** Releases whatever an abandoned Acquire may have left. It doesn't wait for an outage to end. */
-    public function abandon(): void
+    public function abandon(int $ttlMs): void
     {
         try {
-            $this->sendRelease(0, 0);
+            $this->sendRelease(0, 0, Clock::nowMs() + $ttlMs);
         } catch (LockException) {
-            return; // It ends by itself.
+            return; // It is sent again later.
         }
     }
 
@@ -86,18 +103,42 @@ final class LeaseCalls
         return new V1\InspectResponse($this->channel->call('Inspect', $this->request([])));
     }
 
-    private function sendRelease(int $retryMs, int $cooldownMs): bool
+    /** The same for all calls with this name and lease token, and no secret. */
+    public function id(): string
     {
-        $this->last = new Call($this->channel, 'Release', $retryMs);
-        return $this->last->run(fn () => $this->request(['cooldownMs' => $cooldownMs]))['released'];
+        return hash('sha256', $this->leaseToken->getValue()) . $this->name;
     }
 
     /**
      * @param array<string, mixed> $fields
      * @return array<string, mixed>
      */
-    private function request(array $fields): array
+    public function request(array $fields): array
     {
         return ['name' => $this->name, 'leaseToken' => $this->leaseToken->getValue()] + $fields;
+    }
+
+    /** Sends the releases that failed, lest an acquire wait for this process itself. Returns the rest of the wait. */
+    private function clearTheWay(int $waitMs, ?\Closure $meanwhile): int
+    {
+        $startMs = Clock::nowMs();
+        UnsentRelease::sendBefore($this, $waitMs, function () use ($meanwhile): void {
+            $this->channel->isClosed ? throw new ClientClosedException() : $meanwhile?->__invoke();
+        });
+        $this->channel->catchUp();
+        return max(0, $waitMs - (int) (Clock::nowMs() - $startMs));
+    }
+
+    private function sendRelease(int $retryMs, int $cooldownMs, float $leaseEndsAtMs): bool
+    {
+        $unsent = new UnsentRelease($this, $cooldownMs, $leaseEndsAtMs, $retryMs);
+        UnsentRelease::forget($this);
+        try {
+            $this->last = new Call($this->channel, 'Release', $retryMs);
+            return $this->last->run(fn () => $this->request(['cooldownMs' => $cooldownMs]))['released'];
+        } catch (LockException $failure) {
+            $unsent->keepAfter($failure);
+            throw $failure;
+        }
     }
 }

@@ -20,12 +20,17 @@ final class Shutdown
     /** Freed to make room for the releases, if the script died at its memory limit. Null until registered. */
     private static ?string $reserve = null;
 
-    public static function watch(Lease $lease, bool $onlyIfFatal = false): void
+    public static function register(): void
     {
         if (self::$reserve === null) {
             self::$reserve = str_repeat(' ', self::RESERVE_BYTES);
             register_shutdown_function(self::begin(...));
         }
+    }
+
+    public static function watch(Lease $lease, bool $onlyIfFatal = false): void
+    {
+        self::register();
         // A worker that lets its leases expire must not pile them up.
         if (count(self::$watched) >= self::$pruneAt) {
             self::$watched = array_filter(self::$watched, static fn (array $each) => $each['lease']->isOpen());
@@ -49,10 +54,10 @@ final class Shutdown
 
     private static function release(bool $fatal): void
     {
-        self::$reserve = null;
-        $unreachable = new \SplObjectStorage();
+        $unreachable = [];
         foreach (self::$watched as ['lease' => $lease, 'onlyIfFatal' => $onlyIfFatal]) {
-            if (($onlyIfFatal && !$fatal) || !$lease->isOpen() || isset($unreachable[$lease->channel()])) {
+            $deployment = $lease->channel()->deployment;
+            if (($onlyIfFatal && !$fatal) || !$lease->isOpen() || isset($unreachable[$deployment])) {
                 continue;
             }
             try {
@@ -60,9 +65,11 @@ final class Shutdown
             } catch (LockException $failure) {
                 // Nobody is left to tell, and the lease ends by itself. An outage is waited out only once.
                 if ($failure instanceof UnavailableException) {
-                    $unreachable[$lease->channel()] = true;
+                    $unreachable[$deployment] = true;
                 }
             }
         }
+        UnsentRelease::sendLast($unreachable);
+        self::$reserve = null;
     }
 }

@@ -28,7 +28,7 @@ final class Socket
     {
         // A forked child must not use its parent's streams. Swoole's streams work only inside a coroutine, and PHP's
         // own would block every coroutine.
-        $inCoroutine = class_exists(\Swoole\Coroutine::class, false) && \Swoole\Coroutine::getCid() > 0;
+        $inCoroutine = OwnLeases::swooleId() > 0;
         $group = "tcp://$endpoint->address/fenceline-" . getmypid() . "-$inCoroutine-$endpoint->tlsStamp-";
         $slot = 0;
         while (isset(self::$taken[$group . $slot])) {

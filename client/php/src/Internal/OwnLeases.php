@@ -1,0 +1,59 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Fenceline\Internal;
+
+use Fenceline\Lease;
+
+/** @internal The leases that this process has acquired and still refers to. */
+final class OwnLeases
+{
+    /** @var ?\WeakMap<Lease, string> With the fiber or coroutine that acquired each. */
+    private static ?\WeakMap $all = null;
+    private static bool $hasSeenCoroutines = false;
+
+    public static function add(Lease $lease): void
+    {
+        self::$all ??= new \WeakMap();
+        self::$all[$lease] = self::coroutine();
+    }
+
+    /** @return list<Lease> */
+    public static function all(): array
+    {
+        $leases = [];
+        foreach (self::$all ?? [] as $lease => $coroutine) {
+            $leases[] = $lease;
+        }
+        return $leases;
+    }
+
+    /** Whether another fiber or coroutine holds this lock, and could not run while this one waited for it. */
+    public static function wouldBlockHolder(Channel $channel, string $name): bool
+    {
+        $waiter = self::coroutine();
+        $readsYield = self::swooleId() > 0 && (\Swoole\Runtime::getHookFlags() & SWOOLE_HOOK_TCP) !== 0;
+        foreach (self::$hasSeenCoroutines && !$readsYield ? self::$all ?? [] : [] as $lease => $holder) {
+            $isSameLock = $lease->name() === $name && $lease->channel()->deployment === $channel->deployment;
+            if ($isSameLock && $holder !== $waiter && $lease->isOpen()) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    /** Zero outside Swoole's coroutines. */
+    public static function swooleId(): int
+    {
+        return class_exists(\Swoole\Coroutine::class, false) ? max(0, \Swoole\Coroutine::getCid()) : 0;
+    }
+
+    private static function coroutine(): string
+    {
+        $fiber = \Fiber::getCurrent();
+        $coroutine = ($fiber === null ? 0 : spl_object_id($fiber)) . '-' . self::swooleId();
+        self::$hasSeenCoroutines = self::$hasSeenCoroutines || $coroutine !== '0-0';
+        return $coroutine;
+    }
+}
