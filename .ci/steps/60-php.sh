@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 set -euo pipefail
 
-.ci/apt-install composer debian-archive-keyring php-cli php-codesniffer php-fpm php-laravel-framework php-redis \
+.ci/apt-install composer debian-archive-keyring nginx php-cli php-codesniffer php-fpm php-laravel-framework php-redis \
   php-symfony-lock php-symfony-process php-symfony-semaphore phpmd phpunit
 releases=$(mktemp -d)
 trap 'wait; rm -rf "$releases"' EXIT
