@@ -16,6 +16,7 @@ import {
   missedKeepalives,
   smallRequestBytes,
 } from "./limits.js";
+import { SilentPeers } from "./silent-peers.js";
 import { draining } from "./status.js";
 
 /** A unary call, a Hold, a session or a health watch. */
@@ -60,6 +61,11 @@ export abstract class Connection {
 
   get callerMayBlock(): boolean {
     return [...this.rpcs].some((rpc) => rpc.callerMayBlock);
+  }
+
+  /** Whether the client's host has stopped acknowledging what it is sent. */
+  get isSilent(): boolean {
+    return this.connections.silentPeers.has(this.peer);
   }
 
   /** Runs once in each keepalive interval, and destroys a connection that is dead. */
@@ -177,6 +183,7 @@ const gatewayCaps: Record<Resource, number> = {
 
 /** Probes, ages and drains the open connections, and closes those that would fill the memory. */
 export class Connections {
+  readonly silentPeers: SilentPeers;
   private readonly all = new Set<Connection>();
   private readonly byPeer = new Map<string, Connection>();
   private readonly usage: Record<Resource, number> = { bufferedBytes: 0, http2Streams: 0 };
@@ -188,6 +195,7 @@ export class Connections {
     private readonly stopping: AbortSignal,
     private readonly canReconnect: () => boolean,
   ) {
+    this.silentPeers = new SilentPeers(intervals.keepaliveMs, stopping);
     const keepalive = setInterval(() => {
       for (const connection of this.all) connection.probe();
     }, intervals.keepaliveMs).unref();

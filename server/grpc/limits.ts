@@ -40,6 +40,8 @@ export const holdRetryMs = 100;
 /** A Hold watches its lock from this age. Most are over sooner, and cost Redis nothing more than an Acquire. */
 export const holdWatchAfterMs = 200;
 export const holdWatchRetryMs = 1_000;
+/** A Hold isn't renewed while its caller's host has left this many retransmissions unanswered: 3 s or more. */
+export const silentRetransmits = 4;
 
 // An Inspect's answer can reach 300 kB and a page 3.5 MB, so only so many are built at once. The rest queue.
 

@@ -4,6 +4,7 @@ import { holdersInInspect, maxWaitMs } from "../limits.js";
 import { Call } from "../locks/call.js";
 import { refusalFor } from "../locks/refusals.js";
 import { type LockService, Refusal, type RenewRequest } from "../locks/types.js";
+import type { OpenCall } from "./handlers.js";
 import * as limits from "./limits.js";
 import type { HoldRequest } from "./requests.js";
 import { cancelled, Overdue } from "./status.js";
@@ -24,6 +25,7 @@ const handedOver = new Refusal(
   "UNAVAILABLE",
   "this gateway has renewed the lease for the last time; send a Hold with its fencing_token",
 );
+const silent = new Refusal("UNAVAILABLE", "the caller's host has stopped answering");
 const overdue = new Overdue("max_hold_ms or the deadline has passed, so the lease is no longer renewed");
 
 /** A lease token can outlive a lease: a swap gives it a newer one, and an old copy of Redis an older one. */
@@ -52,7 +54,7 @@ export class Watchdog {
   constructor(
     private readonly locks: LockService,
     private readonly request: HoldRequest,
-    private readonly call: Call,
+    private readonly call: OpenCall,
     private last: Renewal,
     private readonly report: (renewal: Renewal) => void,
   ) {
@@ -103,6 +105,7 @@ export class Watchdog {
     const { acquire, graceMs } = this.request;
     const now = performance.now();
     if (now >= this.endsAt) return this.stop(overdue);
+    if (call.connection.isSilent) return this.retry(silent);
     const isLast = call.ended === "draining";
     const lastMs = Math.min(graceMs, acquire.ttlMs + Math.floor(this.endsAt - now));
     const request = { ...acquire, ttlMs: Math.max(acquire.ttlMs, isLast ? lastMs : 0) };
