@@ -527,7 +527,12 @@ class JpaTest extends StarterTest {
         () -> {
           Account account = entities.find(Account.class, name);
           elsewhere("update Account set balance = 5, version = 1 where id = ?");
-          return shop.locked(name, () -> account.balance -= 10);
+          return shop.locked(
+              name,
+              () -> {
+                assertThat(account.version).isZero();
+                return account.balance -= 10;
+              });
         };
     assertThatThrownBy(() -> inView(withdrawal))
         .isInstanceOf(OptimisticLockingFailureException.class);
