@@ -211,7 +211,9 @@ export class Deployment {
     const { engine, history, scheduler } = this.context;
     const { primary } = this;
     const isForeign = from === "another history" || from === "a copy that was tried out";
-    if (isForeign && this.isCluster) return false;
+    // If its clock were ahead of the gateways' time, the trial's leases would still be held.
+    if (isForeign && (this.isCluster || primary.clockAheadMs !== 0 || history.clockSteps.length > 0))
+      return false;
     const savedAt =
       from === "the snapshot" || from === "a copy that was tried out" ? this.savedAt : undefined;
     if (ms > 0) {
