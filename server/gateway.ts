@@ -29,7 +29,7 @@ export async function startGateway(
   collectDefaultMetrics({ register: registry });
   certificateGauges(registry);
   const closers: (() => void | Promise<void>)[] = [];
-  let running = false;
+  let [opened, running] = [false, false];
   let canBeReached = (): boolean => false;
   const stop = async (): Promise<void> => {
     running = false;
@@ -44,19 +44,20 @@ export async function startGateway(
     const http = await startHttpServer({ listen: config.metricsListen, registry, isReady, hasMirror });
     // The metrics server closes last, so that probes see a live gateway for as long as it has work.
     closers.unshift(() => http.close());
-    await locks.open();
 
+    // Opening may convert or move the data, which stops the older gateways. So all else must work first.
     const { listen, security } = config;
-    const grpc = await startGrpcServer({ listen, security, locks, log, registry }, intervals);
-    running = true;
+    const isOpen = (): boolean => opened;
+    const grpc = await startGrpcServer({ listen, security, locks, log, registry, isOpen }, intervals);
     canBeReached = grpc.canBeReached;
-    locks.hasPort();
-    grpc.setServing(isReady());
     const health = setInterval(() => grpc.setServing(isReady()), limits.tickMs);
     closers.push(() => {
       clearInterval(health);
       return grpc.drain();
     });
+    await locks.open();
+    opened = running = true;
+    grpc.setServing(isReady());
 
     const addresses = { address: grpc.address, metricsAddress: http.address };
     log.info({ ...addresses, redis: locks.description }, "listening");

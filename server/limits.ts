@@ -54,6 +54,8 @@ export const recoveryWindowMs = 2_000;
 export const defaultMaxRecoveryWaitMs = 30_000;
 /** How long a window waits for a gateway that ticks, but whose merge makes no progress. */
 export const mergePatienceMs = 30_000;
+/** A merge that has fallen off the log's end more often than this makes no progress. */
+export const mergeRestarts = 3;
 /** A window holds renewals and releases back until every gateway has merged, for this long at most. */
 export const renewalGraceMs = 400;
 /**

@@ -6,6 +6,7 @@ import * as limits from "./limits.js";
 import type { Locks } from "./locks/locks.js";
 import type { Lease, MoveStep } from "./locks/store.js";
 import type { LockTable } from "./locks/table.js";
+import type { Primary } from "./redis/preflight.js";
 import type { RedisStore } from "./redis/store.js";
 
 /** A gateway's side towards one Redis. */
@@ -34,13 +35,23 @@ export async function moveLocks(from: Side, to: Side, clock: Clock, log: Logger)
     }
   };
 
+  const openAt = async (step: MoveStep): Promise<void> => {
+    take(to, step);
+    await to.store.open();
+    await until(to, () => to.locks.tables.every(({ ready }) => ready));
+    take(to, false);
+  };
+
   // Nothing stops until the new Redis has passed its checks, and the old one is mirrored.
-  const { failure } = await to.store.survey();
-  if (failure) throw failure;
+  const [target, source] = await Promise.all([identityOf(to), identityOf(from).catch(blameOldRedis)]);
+  if (source === "")
+    blameOldRedis(new StartupError(`${from.store.description} has no locks with this key prefix`));
+  if (source === target) {
+    log.info("--move-from leads to this same Redis, so the locks stay here");
+    return openAt("thaw");
+  }
   take(from, "read");
-  await from.store.open().catch((error) => {
-    if (!hasMoved()) throw error instanceof StartupError ? fromOldRedis(error) : error;
-  });
+  await from.store.open().catch((error) => hasMoved() || blameOldRedis(error));
   await until(from, () => hasMoved() || from.locks.tables.every(({ ready }) => ready));
   if (leavesCluster(from, to)) await untilTokensDiffer(from, clock);
 
@@ -51,18 +62,22 @@ export async function moveLocks(from: Side, to: Side, clock: Clock, log: Logger)
     return to.store.open();
   }
   const count = bequeath(from, to, clock, log);
-  take(to, "arrive");
-  await to.store.open();
-  await until(to, () => to.locks.tables.every(({ ready }) => ready));
-  take(to, false);
+  await openAt("arrive");
 
   take(from, "finish");
   await until(from, () => from.store.partitions.every(({ moved }) => moved));
   log.info({ from: from.store.description, leases: count }, "the locks have moved");
 }
 
-function fromOldRedis({ message }: StartupError): StartupError {
-  return new StartupError(`--move-from: ${message}. If the locks have moved already, remove that flag`);
+async function identityOf({ store }: Side): Promise<string> {
+  const { failure, primaries } = await store.survey();
+  if (failure) throw failure;
+  return (primaries[0] as Primary).identity;
+}
+
+function blameOldRedis(error: unknown): never {
+  if (!(error instanceof StartupError)) throw error;
+  throw new StartupError(`--move-from: ${error.message}. If the locks have moved already, remove that flag`);
 }
 
 function leavesCluster(from: Side, to: Side): boolean {

@@ -29,10 +29,11 @@ export function systemEnvironment(listen?: Address): Environment {
 export interface Service extends LockService {
   /** Names the Redis, without credentials. */
   readonly description: string;
-  /** Waits until Redis is checked and mirrored, or says in a StartupError why not. */
+  /**
+   * Waits until Redis is checked and mirrored, or says in a StartupError why not. Call it once the gateway has
+   * its port, which proves that an earlier gateway on that port is gone.
+   */
   open(): Promise<void>;
-  /** Call it once the gateway listens. That proves that an earlier gateway on its port is gone. */
-  hasPort(): void;
   ready(): boolean;
   hasMirror(): boolean;
   /** Call it once every call is answered. */
@@ -97,9 +98,6 @@ export function createService(
         await moveLocks(old, { store, locks }, clock, log).finally(() => disconnect(old));
       } else await store.open();
       await locks.open();
-    },
-    hasPort() {
-      for (const { sync } of locks.tables) sync.predecessors.seated = true;
     },
     ready: () => locks.ready,
     hasMirror: () => locks.hasMirror(),

@@ -219,12 +219,12 @@ export const mutants: Record<string, Mutant> = {
   "join-keeps-what-was-covered": {
     file: lua("history"),
     from: 'require("covered").clear()',
-    to: "",
+    to: "{}",
     caughtIn: "redis-with-another-history",
   },
   "leftovers-displace-leases": {
     file: lua("merging"),
-    from: "newer.deadline >= epoch.joined_at()",
+    from: "not is_left_over(newer, copy)",
     to: "true",
     caughtIn: "redis-with-another-history",
   },
@@ -250,13 +250,13 @@ export const mutants: Record<string, Mutant> = {
   },
   "every-gap-is-a-step": {
     file: lua("clock"),
-    from: "    is_known = call.tick and call.tick.after_step\n    if is_known then now = math.max(call.tick.after_step, state.called_at) end",
-    to: "    now = state.called_at",
+    from: "= call.tick and call.tick.after_step",
+    to: "= 0",
     caughtIn: "stall-is-no-step",
   },
   "new-gateway-believes-the-clock": {
     file: redis("redis-clock"),
-    from: ">= limits.windowGapMs",
+    from: ">= limits.slowestNoticeMs",
     to: ">= 0",
     caughtIn: "clock-steps-as-a-gateway-starts",
   },

@@ -47,6 +47,7 @@ export async function startListener(options: {
   log: Logger;
   context: Context;
   intervals: Intervals;
+  isOpen(): boolean;
 }): Promise<Listener> {
   const { context, tls, intervals, serveSession } = options;
   const serveHttp1 = http1Server(context, intervals);
@@ -78,6 +79,7 @@ export async function startListener(options: {
   const patienceMs = intervals.keepaliveMs * (missedKeepalives + 1);
   const newConnections = new ConcurrencyLimit(connectionsInTurn);
   const server = createServer({ noDelay: true }, (socket) => {
+    if (!options.isOpen()) return void socket.resetAndDestroy();
     sockets.add(socket);
     socket.once("close", () => sockets.delete(socket));
     detectHttp2(socket, patienceMs, (isHttp2) => {

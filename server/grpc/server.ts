@@ -26,6 +26,8 @@ export interface GrpcOptions {
   locks: LockService;
   log: Logger;
   registry: Registry;
+  /** Until it returns true, the port is taken but every connection is reset. */
+  isOpen?(): boolean;
 }
 
 export interface GrpcServer {
@@ -84,6 +86,7 @@ export async function startGrpcServer(
       tls: tls?.credentials,
       context,
       intervals,
+      isOpen: options.isOpen ?? (() => true),
     });
     let drained: Promise<void> | undefined;
     return {

@@ -6,8 +6,6 @@ import { type EndedLease, type Peer, rosterName } from "./store.js";
  * to wait for it. Cloned machines can share a seat, so a gateway that has ticked since this one began is alive.
  */
 export class Predecessors {
-  /** Set it once this gateway has its port. Until then, another process may still be serving there. */
-  seated = false;
   /** A gateway that shows up later may have ticked while this one didn't look. */
   looking = true;
   private startedAt: number | undefined;
@@ -22,7 +20,7 @@ export class Predecessors {
     this.startedAt ??= redisNow;
     for (const { id, tickedAt } of peers) if (tickedAt > this.startedAt) this.alive.add(id);
     const suspects = peers.filter(({ id, sameSeat }) => sameSeat && !this.alive.has(id));
-    this.dead = this.seated ? suspects.filter(({ present }) => !present) : [];
+    this.dead = suspects.filter(({ present }) => !present);
     this.looking = suspects.length > 0 || !settled;
   }
 

@@ -145,7 +145,7 @@ export interface Peer {
 }
 
 /** See move.lua. */
-export type MoveStep = "read" | "freeze" | "finish" | "arrive";
+export type MoveStep = "read" | "freeze" | "finish" | "arrive" | "thaw";
 
 /** What gateways tell each other through the log. One may be lost, or arrive twice. */
 export type Message = { id: string; gateway: number } & (

@@ -1,4 +1,5 @@
 import type { Logger } from "pino";
+import * as limits from "../limits.js";
 import type { Context } from "./context.js";
 import { Merge, noStep, type Step } from "./merge.js";
 import { Mirror } from "./mirror.js";
@@ -56,6 +57,8 @@ export class MirrorSync {
   private progress: Exclude<Stage, "serving"> = "arrived";
   /** How many steps of merges have got something done. A window waits for as long as this rises. */
   private steps = 0;
+  /** How often a merge has started again in this epoch. */
+  private restarts = 0;
   private position = -1;
   private mark = 0;
   private term = 0;
@@ -99,7 +102,7 @@ export class MirrorSync {
 
   epochChanged({ skewMs, intact }: EpochChange): void {
     this.roster.epochChanged();
-    this.mark = 0;
+    this.mark = this.restarts = 0;
     // Nothing was lost, so no merge is needed. A clean failover is then as fast for many leases as for few.
     if (intact && !this.merge) return;
     if (skewMs !== 0) this.mirror.shift(skewMs);
@@ -147,6 +150,7 @@ export class MirrorSync {
     if (tick.position === undefined) {
       this.log.warn("the mirror has fallen off the end of the log; scanning the leases again");
       this.merge = "due";
+      this.restarts++;
       return "behind";
     }
     this.position = tick.position;
@@ -201,7 +205,8 @@ export class MirrorSync {
   }
 
   private advance(merge: Merge, step: Step, tick: Tick): void {
-    if (step.replays.length + step.erasures.length > 0 || tick.cursor !== step.cursor) this.steps++;
+    const hasWorked = step.replays.length + step.erasures.length > 0 || tick.cursor !== step.cursor;
+    if (hasWorked && this.restarts <= limits.mergeRestarts) this.steps++;
     merge.finishStep(step, tick);
     if (merge.is === "done") {
       this.merge = undefined;

@@ -85,6 +85,7 @@ export class RedisPartition implements Partition {
   private reliedOn = 0;
   private readonly redisClock = new RedisClock();
   private clockOffset = 0;
+  private isMoving = false;
   private seat: number | undefined;
   private failureLoggedAt = -Infinity;
   private lastBatch = 0;
@@ -127,6 +128,7 @@ export class RedisPartition implements Partition {
 
   async tick(request: TickRequest): ReturnType<Partition["tick"]> {
     if (this.moved) return { status: "failed" };
+    this.isMoving = request.move !== false;
     const afterStep = this.redisClock.afterStep(this.clock.now());
     const { ops, tick: asked } = codec.encodeTick(request, {
       host: this.caller.host,
@@ -203,6 +205,8 @@ export class RedisPartition implements Partition {
     const { reply } = routed;
     if (reply.timeInDoubt) {
       this.redisClock.doubt(reply.redisNow, sentAt, this.clock.now());
+      // A new gateway may doubt for a while, and mustn't take Redis for unreachable.
+      if (known === "" && !this.moved) this.outage = undefined;
       return undefined;
     }
     this.follow(reply, known, sentAt);
@@ -218,7 +222,7 @@ export class RedisPartition implements Partition {
     const [moved] = movedAway.exec(message) ?? [];
     if (moved && !this.moved) {
       this.moved = true;
-      if (this.up) this.log.error(moved);
+      if (this.up && !this.isMoving) this.log.error(moved);
       this.outage = new StoreError(moved, false);
     }
     if (!moved && scriptFailure.test(message)) this.logFailure(message);

@@ -24,6 +24,8 @@ export interface Primary {
   /** The attached replicas. Undefined if Redis hides them from scripts, and its own identity. */
   replicas: Follower[] | undefined;
   full: boolean;
+  /** The same by every address of these stored locks. Empty if there are none. */
+  identity: string;
 }
 
 /** Why a gateway can't start on this Redis. */
@@ -38,7 +40,7 @@ export class Unfit extends StartupError {
 }
 
 type Command = [name: string, ...args: (string | number)[]];
-type ScriptReply = [replicas: string | null, full: 0 | 1, usesZrange: 0 | 1];
+type ScriptReply = [replicas: string | null, full: 0 | 1, usesZrange: 0 | 1, identity: string];
 
 const denial = /^NOPERM|unknown command/i;
 
@@ -177,7 +179,7 @@ export async function preflight(
   const scripts = Promise.all(routers.map((router) => router.preflight()));
   // A denied command explains the script's failure better than its own message does.
   const [first] = await scripts.catch(() => []);
-  const [replicas = null, full, usesZrange] = (first?.reply ?? []) as Partial<ScriptReply>;
+  const [replicas = null, full, usesZrange, identity = ""] = (first?.reply ?? []) as Partial<ScriptReply>;
   const commands = trialCommands(needs, (routers[0] as Router).keys, usesZrange !== 0);
   await checkCommands(client, commands, hints, needs).catch((error) => {
     if (first || error instanceof Unfit) throw error;
@@ -192,7 +194,12 @@ export async function preflight(
   });
   if (!first || answers.includes(undefined)) throw new Error("a slot is on its way to another node");
   const followers = decodeReplicas(replicas)?.map(parseFollower);
-  const primary = { ...first, replicas: followers?.filter(({ isReplica }) => isReplica), full: full === 1 };
+  const primary = {
+    ...first,
+    replicas: followers?.filter(({ isReplica }) => isReplica),
+    full: full === 1,
+    identity,
+  };
   await checkIdentity(primary, needs);
   return primary;
 }

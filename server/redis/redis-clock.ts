@@ -35,7 +35,7 @@ export class RedisClock {
     this.firstDoubtAt ??= now;
     if (this.offset) this.hasStepped ||= skewBetween(this.offset, measured) > 0;
     // A new gateway can't tell. It believes Redis's clock once the older gateways have had time to object.
-    else if (now - this.firstDoubtAt >= limits.windowGapMs) this.offset = measured;
+    else if (now - this.firstDoubtAt >= limits.slowestNoticeMs) this.offset = measured;
   }
 
   /** Takes the time of a reply in a known epoch. */

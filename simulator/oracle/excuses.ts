@@ -25,18 +25,20 @@ type Write = Pick<Exchange, "life" | "sentAt" | "answeredAt">;
 
 /** Why a confirmed write may be without effect by now. */
 export function whyForgotten(history: History, write: Write): Excuse | undefined {
-  return follow(history, write).excuse ?? (hasUnseenStep(history, write) ? excuses.unseenStep : undefined);
+  return follow(history, write).excuse;
 }
 
-function hasUnseenStep(history: History, { sentAt }: Write): boolean {
-  return history.clockSteps.some(({ at, ms }) => {
-    if (ms < 0 || history.settledBy(at) < sentAt) return false;
+/** Why a lease that was promised until this time may have ended by now. */
+export function whyEndedEarly(history: History, promise: Write, until: number): Excuse | undefined {
+  const unseen = history.clockSteps.filter(({ at, ms }) => {
+    if (ms < 0 || history.settledBy(at) < promise.sentAt) return false;
     const older = history.lives.filter(({ readyAt }) => readyAt < at);
     const seenAt = Math.min(...older.map((life) => history.inTouchBy(life, at)));
-    return history.lives.some(
-      (life) => !older.includes(life) && Math.max(life.startedAt, at) + syncMs < seenAt,
-    );
+    const isFirst = (life: Life): boolean => Math.max(life.startedAt, at) + limits.slowestNoticeMs < seenAt;
+    return history.lives.some((life) => !older.includes(life) && isFirst(life));
   });
+  const lostMs = unseen.reduce((sum, { ms }) => sum + ms, 0);
+  return whyForgotten(history, promise) ?? (until - lostMs < history.now ? excuses.unseenStep : undefined);
 }
 
 /** Whether the window must wait for this gateway's merge, however long that takes. */
@@ -76,7 +78,7 @@ function follow(history: History, write: Write): { storedAt: number; excuse?: Ex
     const storedBy = Math.min(storedAt, history.now);
     // A gateway that knows no history takes this Redis as it finds it.
     const isNew = ({ startedAt, readyAt }: Life): boolean =>
-      startedAt < storedBy && history.settledBy(Math.min(startedAt, readyAt)) > loss.at;
+      startedAt < loss.noticedAt && history.settledBy(Math.min(startedAt, readyAt)) > loss.at;
     if (loss.isForeign && history.lives.some(isNew)) return { storedAt, excuse: excuses.unheardOf };
     if (!loss.elected && [...knowers].some((life) => keepsMerging(history, life, loss, storedBy))) continue;
 

@@ -157,9 +157,12 @@ export class History {
     if (this.losses.at(-1)?.noticedAt !== Infinity) return;
     for (const loss of this.losses) loss.noticedAt = Math.min(loss.noticedAt, this.now);
     this.recoveringUntil = Math.max(this.recoveringUntil, this.now);
-    // A gateway that has never seen Redis's clock waits a moment before it believes a gap.
-    const isNew = ({ readyAt, endedAt }: Life): boolean => readyAt > this.now && endedAt > this.now;
-    this.unsettle(this.losses.length > 1 && this.lives.some(isNew) ? limits.windowGapMs + limits.tickMs : 0);
+    this.unsettle(0);
+  }
+
+  /** A gateway that has never seen Redis's clock may wait for the others, before it believes a gap. */
+  doubted(life: Life): void {
+    if (life.readyAt > this.now) this.unsettle(limits.tickMs);
   }
 
   /** A fault lasts this long. A window that may be open can't be expected to close before its end. */

@@ -11,7 +11,7 @@ import {
   limitOf,
   validUntil,
 } from "./exchanges.js";
-import { type Excuse, whyForgotten, whyNotUndone, whyRenewable } from "./excuses.js";
+import { type Excuse, whyEndedEarly, whyForgotten, whyNotUndone, whyRenewable } from "./excuses.js";
 import { type History, syncMs } from "./history.js";
 import { checkAnswered, checkOrder, checkRefusal, checkServed } from "./progress.js";
 import type { Check, Verdict } from "./verdict.js";
@@ -120,7 +120,7 @@ class LockOracle {
   /** A lease is without protection only if each promise that still runs may have been forgotten. */
   private whyUnprotected(lease: Lease): Excuse | undefined {
     const running = lease.promises.filter(({ until }) => until > this.history.now);
-    const excuses = running.map(({ exchange }) => whyForgotten(this.history, exchange));
+    const excuses = running.map(({ exchange, until }) => whyEndedEarly(this.history, exchange, until));
     return excuses.every(Boolean) ? excuses[0] : undefined;
   }
 
@@ -274,7 +274,7 @@ class LockOracle {
       else if (endedAt + holder.remainingMs + 2 * roundingMs < promised) {
         const excuse = lease.promises
           .filter(({ until }) => until > endedAt + holder.remainingMs)
-          .map(({ exchange }) => whyForgotten(this.history, exchange));
+          .map(({ exchange, until }) => whyEndedEarly(this.history, exchange, until - holder.remainingMs));
         this.fail(
           "false-ttl",
           `${named(lease)} ends sooner than it was told`,

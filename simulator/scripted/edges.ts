@@ -19,10 +19,10 @@ export const edges: Record<string, Plan> = {
   "clock-steps-as-a-gateway-starts": plan(
     [
       call(3_000, "A", 0, { do: "acquire", ttlMs: 8_000 }),
-      { at: 3_990, do: "pause", slot: 0, ms: 300 },
+      { at: 3_900, do: "cut", slot: 0, ms: 1_300 },
       { at: 4_000, do: "step-clock", ms: 60_000 },
       { at: 4_000, do: "start", slot: 1 },
-      refused(6_000, 1),
+      refused(7_000, 1),
     ],
     { gateways: 1 },
   ),

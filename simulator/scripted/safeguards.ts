@@ -224,7 +224,7 @@ export const safeguards: Record<string, Plan> = {
       failover(3_500, { old: "lingers", rejoinMs: 5_000 }),
       { at: 3_700, do: "start", slot: 2 },
       { at: 3_700, do: "cut", slot: 2, node: 0, ms: 5_000 },
-      call(5_700, "A", 2, { do: "renew", ttlMs: tenMinutes }, { expect: "OK" }),
+      call(5_200, "A", 2, { do: "renew", ttlMs: tenMinutes }, { expect: "OK" }),
       refused(13_000, 0),
     ],
     { topology: "one-shard-cluster", gateways: 1 },

@@ -74,7 +74,6 @@ export class Gateway {
     this.service.open().then(
       () => {
         if (this.state === "starting") this.state = "listening";
-        this.service.hasPort();
         this.noteWhenReady();
       },
       (error) => {

@@ -233,6 +233,8 @@ class SimulatedConnection implements Connection, Session, Socket {
         `${life.name} to ${this.server.address}: ${command} ${rest.join(" ")} -> ${reply instanceof Error ? reply.message : JSON.stringify(reply)}`,
       );
     }
+    if (command.startsWith("EVAL") && Array.isArray(reply) && reply[4]?.length === 0)
+      context.history.doubted(life);
     this.toGateway(() => {
       const caller = this.unanswered.shift();
       if (reply instanceof ReplyError) caller?.reject(reply);

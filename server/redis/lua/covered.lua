@@ -12,12 +12,15 @@ local covered = {}
 local stored = redis.call("HGET", LOCKS, FIELD)
 local ranges = stored and cmsgpack.unpack(stored) or {}
 
-function covered.has(fence)
-  if epoch.granted_here(fence) then return true end
-  for i = #ranges - 1, 1, -2 do
-    if fence > ranges[i] then return fence <= ranges[i + 1] end
+function covered.is_in(list, fence)
+  for i = #list - 1, 1, -2 do
+    if fence > list[i] then return fence <= list[i + 1] end
   end
   return false
+end
+
+function covered.has(fence)
+  return epoch.granted_here(fence) or covered.is_in(ranges, fence)
 end
 
 -- `more` is a flat ascending list too.
@@ -42,9 +45,16 @@ function covered.add(more)
   writes.put(FIELD, cmsgpack.pack(ranges))
 end
 
+-- Returns what it covered, without the seal.
 function covered.clear()
+  local exact = ranges
+  if exact[1] == 0 then
+    table.remove(exact, 1)
+    table.remove(exact, 1)
+  end
   ranges = {}
   writes.put(FIELD, cmsgpack.pack(ranges))
+  return exact
 end
 
 local function is_sealed_below(first)

@@ -88,6 +88,7 @@ function epoch.read()
   elseif state and stored[3] then
     state.counter, state.called_at = select(2, struct.unpack(SUMMARY, stored[3]))
   end
+  return state
 end
 
 local function begin_if_lost(replid)
@@ -120,7 +121,7 @@ function epoch.open(replid)
   end
   epoch.read()
   if state and (state.frozen or state.moved) then state, changed = require("move").admit(state), true end
-  if state and not require("clock").set(state) then return nil end
+  if state and not require("clock").set(state, replid) then return nil end
   if state and state.version == 2 then
     require("migration").convert_format_2(state)
     state.version, changed = FORMAT_VERSION, true
@@ -170,8 +171,8 @@ function epoch.first()
   return state.first
 end
 
-function epoch.joined_at()
-  return state.joined_at or 0
+function epoch.left_over()
+  return state.left_over or {}
 end
 
 function epoch.granted_here(fence)

@@ -7,7 +7,7 @@
 --   overtaken   1 if the batch didn't run, because it or a later one already has
 --   offset      see clock.lua
 --   tick        see tick.lua; missing if the tick didn't run
--- A preflight changes nothing, and returns only {replicas, full, whether range queries use ZRANGE}.
+-- A preflight changes nothing, and returns only {replicas, full, whether range queries use ZRANGE, identity}.
 local call = require("call")
 local epoch = require("epoch")
 local log = require("log")
@@ -90,8 +90,9 @@ local function flag(value)
 end
 
 if call.preflight then
-  epoch.read()
-  return { node.replicas, flag(node.full), flag(zrange.is_unified) }
+  local stored = epoch.read()
+  local identity = stored and (stored.id or "moved") .. " " .. (node.id or "") or ""
+  return { node.replicas, flag(node.full), flag(zrange.is_unified), identity }
 end
 
 local state = epoch.open(node.id)

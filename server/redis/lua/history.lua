@@ -4,7 +4,7 @@
 -- In the epoch's record:
 --   history    "DEPLOYMENT/BRANCH", two random ids; nil until a window has closed, or a caller brings its own
 --   joined     the other histories that are part of this one, as a set
---   joined_at  when the last of them was joined
+--   left_over  the ranges of fencing tokens that Redis covered before a join, until that window closes
 --   witnessed  whether a gateway that knew this history has come in this window
 --
 -- A gateway learns the history when no window is open, and names it in each tick.
@@ -17,21 +17,17 @@ function history.new_id(salt)
   return string.sub(redis.sha1hex(string.format("%s %d %d", salt, call.gateway, call.clock_us)), 1, 16)
 end
 
-local function deployment_of(id)
-  return string.match(id, "^%x+")
-end
-
 local function branch(state, deployment)
   state.history = (deployment or history.new_id("deployment" .. state.id)) .. "/" .. history.new_id(state.id)
 end
 
 function history.start(state)
-  branch(state, state.history and deployment_of(state.history))
+  branch(state, state.history and string.match(state.history, "^%x+"))
   state.joined = nil
 end
 
 function history.go_on(state, old)
-  state.history, state.joined, state.joined_at = old.history, old.joined, old.joined_at
+  state.history, state.joined, state.left_over = old.history, old.joined, old.left_over
 end
 
 function history.is_foreign(state)
@@ -39,13 +35,11 @@ function history.is_foreign(state)
 end
 
 -- Makes one history of this Redis's and the caller's. Call it in a new epoch. Redis forgets what it covered,
--- and the mirrors add what they know. If two deployments meet, they get a new id, and that makes each mirror
--- drop its seal.
+-- and the mirrors add what they know. The deployment gets a new id, which makes each mirror drop its seal.
 function history.join(state)
-  require("covered").clear()
-  state.joined, state.joined_at = state.joined or {}, call.now
+  state.joined, state.left_over = state.joined or {}, require("covered").clear()
   state.joined[state.history], state.joined[own] = true, true
-  branch(state, deployment_of(own) == deployment_of(state.history) and deployment_of(own))
+  branch(state)
 end
 
 -- Call it in a window, for a caller that isn't foreign.
@@ -56,7 +50,7 @@ end
 -- If only new gateways came, this data may be a copy, and the original may still be in use. So it branches.
 function history.close_window(state)
   if not state.witnessed then history.start(state) end
-  state.witnessed = nil
+  state.witnessed, state.left_over = nil, nil
 end
 
 return history

@@ -23,13 +23,17 @@ local function merge(lock, stored, copy)
   end
 end
 
+-- A fencing token from another history proves nothing. Such a lease stays only if it outlasts the copy.
+local function is_left_over(stored, copy)
+  return stored.deadline < copy.deadline and covered.is_in(epoch.left_over(), stored.fence)
+end
+
 -- Makes room for a lease, unless a higher fencing token proves that it had ended.
 local function make_room(lock, copy, same_token)
   if same_token and same_token.state ~= QUEUED and same_token.fence > copy.fence then return "ended" end
   if lock.sole or copy.limit == 1 then
     local newer = storage.holders(lock, copy.fence, 1)[1]
-    -- What was left over in another history proves nothing.
-    if newer and newer.deadline >= epoch.joined_at() then return "dropped" end
+    if newer and not is_left_over(newer, copy) then return "dropped" end
     while lock.holders > 0 do
       if evictions_left == 0 then return "later" end
       evictions_left = evictions_left - 1

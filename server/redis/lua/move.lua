@@ -3,6 +3,7 @@
 --   freeze   from now on, no other call runs here
 --   finish   the other Redis has the leases, so delete them here
 --   arrive   a tick that brings leases from another Redis. It may use one that they have left before
+--   thaw     the move is given up, so the locks go on here
 --
 -- In the epoch's record, `frozen` and then `moved` say how far the move has come.
 local call = require("call")
@@ -17,16 +18,17 @@ end
 
 -- Call it if the locks are frozen or have moved. Returns the epoch's record, if the call may go on with it.
 function move.admit(state)
-  if step == "arrive" then
+  if step == "arrive" and state.moved then return nil end
+  if step == "thaw" and not state.moved then
     state.frozen = nil
-    return not state.moved and state or nil
+    return state
   end
   if step == "finish" and not state.moved then
     redis.call("UNLINK", LOCKS, DEADLINES, ORDER)
     redis.call("HSET", LOCKS, ANCHOR, cmsgpack.pack({ version = state.version, moved = true }))
     refuse()
   end
-  if state.moved or not step then refuse() end
+  if state.moved or not step or step == "arrive" then refuse() end
   return state
 end
 

@@ -55,7 +55,10 @@ describe.concurrent("a lock has one holder", () => {
       await trial.gateway.process.printed(/clock has stepped/);
       const trials = await trial.take("trial", tenMinutes);
       expect(await deploymentOf(trial)).not.toBe(await deploymentOf(a));
-      if (fate === "has stopped") await trial.gateway.stop();
+      if (fate === "has stopped") {
+        await trial.take("report");
+        await trial.gateway.stop();
+      }
 
       address.retarget(tried.port);
       address.cut();

@@ -63,26 +63,42 @@ describe.concurrent("a move to another Redis", () => {
 
     await from.call("FLUSHALL");
     await expectLastingUnavailable(() => old.acquire("free"));
-    await expectLeases(await moving(from, to));
+    await expect(moving(from, to)).rejects.toThrow("remove that flag");
   });
 
-  test("is finished by the next gateway, if the first dies half way", async () => {
-    const [from, to] = await Promise.all([RedisServer.start(), RedisServer.start()]);
-    const old = await open(from.url);
-    const lease = await old.take("report", tenMinutes);
-    const link = await TcpProxy.start(to.port);
-    void link.onRequest(/"move":"arrive"/, () => link.refuse());
-    await expect(moving(from, link)).rejects.toThrow();
-    await until(async () => !(await old.gateway.http("/readyz")).ok, "the old gateway to stand aside");
-    await (await moving(from, to)).expectHeldBy("report", lease);
+  test("changes the key prefix", async () => {
+    const redis = await RedisServer.start();
+    const old = await open(redis.url);
+    const expectLeases = await leaveLeases(old, old);
+    const args = ["--key-prefix", "shop", "--move-from", redis.url, "--move-from-key-prefix", "fenceline"];
+    await expectLeases(await GatewayClient.open(redis.url, { args }));
+    expect(await codeOf(old.acquire("free"))).toBe("UNAVAILABLE");
   });
 
-  test("stops nothing if the new Redis can't be used", async () => {
+  test.each(["finished", "given up"])(
+    "is %s by the next gateway, if the first dies half way",
+    async (fate) => {
+      const [from, to] = await Promise.all([RedisServer.start(), RedisServer.start()]);
+      const old = await open(from.url);
+      const lease = await old.take("report", tenMinutes);
+      const link = await TcpProxy.start(to.port);
+      void link.onRequest(/"move":"arrive"/, () => link.refuse());
+      await expect(moving(from, link)).rejects.toThrow();
+      await until(async () => !(await old.gateway.http("/readyz")).ok, "the old gateway to stand aside");
+      await (await moving(from, fate === "finished" ? to : from)).expectHeldBy("report", lease);
+    },
+  );
+
+  test("stops nothing if a setting is wrong, or if both URLs lead to one Redis", async () => {
     const from = await RedisServer.start();
     const old = await open(from.url);
     const locked = await RedisServer.start(["--requirepass", "secret"]);
     await expect(moving(from, locked)).rejects.toThrow("NOAUTH");
-    await expect(moving(from, from)).rejects.toThrow("the same Redis");
+    const to = await RedisServer.start();
+    const withFlags = (...flags) => moving(from, to, { args: ["--move-from", from.url, ...flags] });
+    await expect(withFlags("--key-prefix", "other")).rejects.toThrow("no locks with this key prefix");
+    await expect(withFlags("--tokens-file", "missing.txt")).rejects.toThrow("cannot read --tokens-file");
+    await moving({ url: `redis://localhost:${from.port}` }, from);
     expect(await codeOf(old.take("free"))).toBe("OK");
   });
 });
