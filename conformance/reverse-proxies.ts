@@ -20,19 +20,17 @@ export type Backend = Pick<Gateway, "address" | "metricsAddress">;
 
 function documented(block: string, gateways: Backend[]): string {
   const page = readFileSync(join(projectRoot, "docs/proxies.md"), "utf8");
-  return page
-    .split(`\`\`\`${block}\n`)[1]
-    .split("```")[0]
-    .replace(/gateway-(\d):50051(.*)/g, (_, number, rest) => {
-      const { address, metricsAddress } = gateways[number - 1];
-      return address + rest.replace("9464", metricsAddress.split(":")[1]);
-    });
+  const [, rest = ""] = page.split(`\`\`\`${block}\n`);
+  return rest.slice(0, rest.indexOf("```")).replace(/gateway-(\d):50051(.*)/g, (_, number, options) => {
+    const { address, metricsAddress } = gateways[number - 1] as Backend;
+    return address + options.replace("9464", metricsAddress.split(":")[1]);
+  });
 }
 
 const loopbackAddress = async () => `127.0.0.1:${await freePort()}`;
 
 async function run(
-  [program, ...args]: string[],
+  [program, ...args]: [string, ...string[]],
   addresses: Pick<ReverseProxy, "grpcAddress" | "jsonAddress">,
   reloadSignal: NodeJS.Signals,
   started: RegExp,
@@ -71,7 +69,7 @@ async function nginx(gateways: Backend[]): Promise<ReverseProxy> {
     join(folder, "nginx.conf"),
     config.replace("listen 50051", `listen ${grpcAddress}`).replace("listen 50052", `listen ${jsonAddress}`),
   );
-  const command = ["nginx", "-e", "stderr", "-p", folder, "-c", "nginx.conf"];
+  const command: [string, ...string[]] = ["nginx", "-e", "stderr", "-p", folder, "-c", "nginx.conf"];
   return run(command, { grpcAddress, jsonAddress }, "SIGHUP", /start worker process \d/);
 }
 
