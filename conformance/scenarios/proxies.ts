@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
-import { type Backend, idleTimeoutMs, reverseProxies } from "../reverse-proxies.js";
+import { type Backend, idleTimeoutMs, reverseProxies } from "../../testbed/reverse-proxies.js";
 import { codeOf, needing, type Scenario, type Stage } from "../stage.js";
 
 function behind(proxyName: keyof typeof reverseProxies): Record<string, Scenario> {

@@ -2,10 +2,10 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { idleTimeoutMs, reverseProxies } from "../../../conformance/reverse-proxies.js";
 import { cleanEnvironment, cliPath, Gateway } from "../../../testbed/gateway.js";
 import { Process, scratchFolder, until } from "../../../testbed/processes.js";
 import { redisServerProgram } from "../../../testbed/redis.js";
+import { idleTimeoutMs, reverseProxies } from "../../../testbed/reverse-proxies.js";
 import { newLease, openHold } from "../../grpc/holds.js";
 import { closing, frame, long, sharedCalls, sharedGateway } from "../../grpc/support.js";
 import { connect } from "../../support/calls.js";

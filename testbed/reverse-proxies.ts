@@ -1,8 +1,8 @@
 // Debian's nginx and HAProxy, with the settings that docs/proxies.md gives.
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { type Gateway, projectRoot } from "../testbed/gateway.js";
-import { freePort, Process, scratchFolder } from "../testbed/processes.js";
+import { type Gateway, projectRoot } from "./gateway.js";
+import { freePort, Process, scratchFolder } from "./processes.js";
 
 /** With CONFORMANCE_TRUE_TIMEOUTS=1, the proxies keep Debian's time-outs: 60 s and 50 s. */
 const shortened = !process.env.CONFORMANCE_TRUE_TIMEOUTS;
