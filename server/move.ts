@@ -22,6 +22,10 @@ export interface Side {
  */
 export async function moveLocks(from: Side, to: Side, clock: Clock, log: Logger): Promise<void> {
   const hasMoved = (): boolean => from.store.partitions.some(({ moved }) => moved);
+  const openPlainly = (): Promise<void> => {
+    log.info({ from: from.store.description }, "the locks have moved already: remove --move-from");
+    return to.store.open();
+  };
   const take = (side: Side, step: MoveStep | false): void => {
     for (const { sync } of side.locks.tables) sync.move = step;
   };
@@ -46,6 +50,7 @@ export async function moveLocks(from: Side, to: Side, clock: Clock, log: Logger)
   const [target, source] = await Promise.all([identityOf(to), identityOf(from).catch(blameOldRedis)]);
   if (source === "")
     blameOldRedis(new StartupError(`${from.store.description} has no locks with this key prefix`));
+  if (source.startsWith("moved")) return openPlainly();
   if (source === target) {
     log.info("--move-from leads to this same Redis, so the locks stay here");
     return openAt("thaw");
@@ -57,10 +62,7 @@ export async function moveLocks(from: Side, to: Side, clock: Clock, log: Logger)
 
   take(from, "freeze");
   await until(from, () => hasMoved() || from.locks.tables.every(({ sync }) => sync.hasFrozenLeases));
-  if (hasMoved()) {
-    log.info({ from: from.store.description }, "the locks have moved already: remove --move-from");
-    return to.store.open();
-  }
+  if (hasMoved()) return openPlainly();
   const count = bequeath(from, to, clock, log);
   await openAt("arrive");
 

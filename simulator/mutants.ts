@@ -354,6 +354,12 @@ export const mutants: Record<string, Mutant> = {
     to: "false &&",
     caughtIn: "gateway-and-redis-reboot",
   },
+  "predecessor-is-never-awaited": {
+    file: lua("roster"),
+    from: "state.parent or not state.open_for",
+    to: "true",
+    caughtIn: "gateway-restarts-and-redis-forgets",
+  },
   "promotion-waits": {
     file: lua("window"),
     from: "state.promoted and 0 or ",

@@ -138,7 +138,7 @@ export interface Peer {
   mark: number;
   /** Redis's time at a recent tick of it, or 0 if it hasn't come in this epoch. */
   tickedAt: number;
-  /** Whether it has this gateway's machine and port. */
+  /** Whether it has this gateway's machine and port. False in the window after Redis has lost everything. */
   sameSeat: boolean;
   /** The fencing token of its lease on the roster. */
   entry: number;

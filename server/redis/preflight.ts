@@ -24,7 +24,7 @@ export interface Primary {
   /** The attached replicas. Undefined if Redis hides them from scripts, and its own identity. */
   replicas: Follower[] | undefined;
   full: boolean;
-  /** The same by every address of these stored locks. Empty if there are none. */
+  /** The same by every address of these stored locks. Empty if there are none; "moved …" after a move. */
   identity: string;
 }
 

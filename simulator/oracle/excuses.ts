@@ -115,7 +115,8 @@ function heirsOf(history: History, { signedOff, drainedAt, endedAt }: Life, loss
 
 /** Whether Redis's remaining data, or a gateway that came in the first two seconds, had it on the roster. */
 function isAwaited(history: History, life: Life, loss: Loss): boolean {
-  if (life.drainedAt < Infinity) return false;
+  const hasSuccessor = history.lives.some(({ seat, id }) => seat === life.seat && id > life.id);
+  if (life.drainedAt < Infinity || hasSuccessor) return false;
   const closesAt = windowEnd(history, loss, limits.recoveryWindowMs);
   const present = history.lives.filter(
     (peer) => peer !== life && history.inTouchBy(peer, loss.until) <= closesAt,

@@ -102,6 +102,13 @@ export const edges: Record<string, Plan> = {
     replicas: 2,
     gateways: 1,
   }),
+  "gateway-restarts-and-redis-forgets": plan([
+    call(3_000, "A", 0, { do: "acquire", ttlMs: 8_000 }, { label: "last" }),
+    { at: 0, follows: "last answered", do: "kill", slot: 0 },
+    { at: 1, follows: "last answered", do: "flush" },
+    { at: 3_100, do: "start", slot: 0 },
+    call(6_000, "rival", 1, hold, { expect: "UNAVAILABLE", leaves: { afterMs: 4_000, how: "deadline" } }),
+  ]),
   "gateway-and-redis-reboot": plan(
     [
       call(3_000, "A", 0, hold, { lock: "b" }),

@@ -53,6 +53,8 @@ local function is_present(heartbeat, state)
 end
 
 function roster.gateways(state)
+  -- If Redis came back empty, the wait for a dead gateway lets the leases end that only it knew of.
+  local seat = (state.parent or not state.open_for) and call.tick.seat or 0
   local gateways = {}
   for i, lease in ipairs(storage.holders(lock, 0, "-1")) do
     local heartbeat = lease.token == own_id and own or heartbeats.read(lease.token)
@@ -61,7 +63,7 @@ function roster.gateways(state)
       present = is_present(heartbeat, state),
       mark = heartbeat and heartbeat.mark or 0, merged = heartbeat and heartbeat.merged,
       ticked_at = heartbeat and heartbeat.at or 0, advanced_at = heartbeat and heartbeat.advanced_at,
-      same_seat = call.tick.seat > 0 and lease.replaced == call.tick.seat, entry = lease.fence,
+      same_seat = seat > 0 and lease.replaced == seat, entry = lease.fence,
     }
   end
   return gateways

@@ -15,10 +15,8 @@ import { leaveLeases, startLoad } from "./support.js";
 const moving = (from, to, options = {}) =>
   GatewayClient.open(to.url, { args: ["--move-from", from.url], ...options });
 
-describe.concurrent("a move to another Redis", () => {
-  test("loses no lease under load: to Cluster, to Sentinel, and back", {
-    timeout: 180_000,
-  }, async (context) => {
+describe.concurrent("a move to another Redis", { timeout: 180_000 }, () => {
+  test("loses no lease under load: to Cluster, to Sentinel, and back", async (context) => {
     const [plain, cluster, sentinels] = await Promise.all([
       RedisServer.start(),
       RedisCluster.start(),
