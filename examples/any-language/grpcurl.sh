@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Takes, inspects, renews and releases a lock by hand: grpcurl.sh
+# Holds, inspects and releases a lock by hand: grpcurl.sh
 # It needs no .proto file, since the gateway describes itself through reflection.
 set -euo pipefail
 
@@ -9,7 +9,10 @@ call() {
 token=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
 lease="\"name\": \"report:daily\", \"lease_token\": \"$token\""
 
-call Acquire "{$lease, \"ttl_ms\": 30000, \"wait_ms\": 5000, \"owner\": \"grpcurl\"}"
-call Inspect "{$lease}"
-call Renew "{$lease}"
-call Release "{$lease}"
+call Hold "{\"acquire\": {$lease, \"ttl_ms\": 3000, \"wait_ms\": 5000, \"owner\": \"grpcurl\"}}" | {
+  read -r _ # The grant has begun to arrive.
+  sleep 4   # Stands for work that outlasts the lease.
+  call Inspect "{$lease}"
+  call Release "{$lease}"
+  cat >/dev/null # The release ends the Hold.
+}

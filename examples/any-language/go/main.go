@@ -24,29 +24,13 @@ import (
 const (
 	ttl      = 3 * time.Second // Shorter than the job, to show renewal; 30 s is usual.
 	patience = 5 * time.Second // A gateway holds calls back while Redis recovers.
-	pause    = 100 * time.Millisecond
 )
 
-var errNotRenewed = errors.New("the lease could not be renewed in time")
-
-// retry repeats the call while its outcome is unknown.
-func retry(deadline time.Time, call func(context.Context) error) error {
-	ctx, cancel := context.WithDeadline(context.Background(), deadline)
-	defer cancel()
-	for {
-		if err := call(ctx); status.Code(err) != codes.Unavailable || ctx.Err() != nil {
-			return err
-		}
-		time.Sleep(pause)
-	}
-}
+var errNoAnswer = errors.New("no gateway answered in time")
 
 type lease struct {
-	stub         pb.LockServiceClient
-	name, token  string
-	ttl          time.Duration
 	fencingToken int64
-	renewAt      time.Time
+	granted      chan struct{}
 	safeUntil    atomic.Pointer[time.Time]
 	ctx          context.Context // Cancelled before anybody else can get the lock.
 	lose         context.CancelCauseFunc
@@ -54,87 +38,65 @@ type lease struct {
 
 // check returns an error if the work must stop. Unlike ctx, it is right at once after a pause.
 func (l *lease) check() error {
-	if !time.Now().Before(*l.safeUntil.Load()) {
-		l.lose(errNotRenewed)
+	if until := l.safeUntil.Load(); until == nil || time.Until(*until) <= 0 {
+		l.lose(errNoAnswer)
 	}
 	return context.Cause(l.ctx)
 }
 
-func (l *lease) holds(sent time.Time, waitedMs, ttlMs uint32) {
-	waited := time.Duration(waitedMs) * time.Millisecond
-	held := waited + time.Duration(ttlMs)*time.Millisecond
-	// The margin is for a timer that fires late, and for a clock that is 0.1% slower than Redis's.
-	safeUntil := sent.Add(held - held/1000 - min(l.ttl/10, time.Second))
-	l.safeUntil.Store(&safeUntil)
-	l.renewAt = sent.Add(waited + min(l.ttl/3, 10*time.Second))
+// hold keeps a Hold open until ctx is cancelled.
+func (l *lease) hold(stub pb.LockServiceClient, acquire *pb.AcquireRequest, waitUntil time.Time) {
+	expiry := time.AfterFunc(time.Until(waitUntil)+patience, func() { l.lose(errNoAnswer) })
+	defer expiry.Stop()
+	for ; l.ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
+		sent := time.Now()
+		acquire.WaitMs = uint32(max(0, waitUntil.Sub(sent)).Milliseconds())
+		// With a fencing token, a Hold takes over the lease that we have.
+		stream, err := stub.Hold(l.ctx, &pb.HoldRequest{Acquire: acquire, FencingToken: l.fencingToken})
+		for err == nil {
+			var reply *pb.HoldResponse
+			if reply, err = stream.Recv(); err != nil {
+				break
+			}
+			// The margin is for a timer that fires late, and for a clock that is 0.1% slower than Redis's.
+			held := time.Duration(reply.WaitedMs+reply.TtlMs) * time.Millisecond
+			safeUntil := sent.Add(held - held/1000 - min(ttl/10, time.Second))
+			l.safeUntil.Store(&safeUntil)
+			expiry.Reset(time.Until(safeUntil))
+			if l.fencingToken == 0 {
+				l.fencingToken = reply.FencingToken
+				close(l.granted)
+			}
+		}
+		if status.Code(err) != codes.Unavailable {
+			l.lose(err)
+		}
+	}
 }
 
-func (l *lease) acquire(ctx context.Context) error {
+// withLock holds the lock for the work. It fails if the lock wasn't granted, or the lease didn't last.
+func withLock(stub pb.LockServiceClient, name string, wait time.Duration, work func(*lease) error) error {
 	host, _ := os.Hostname()
-	deadline, _ := ctx.Deadline()
-	sent := time.Now()
-	reply, err := l.stub.Acquire(ctx, &pb.AcquireRequest{
-		Name:       l.name,
-		LeaseToken: l.token,
-		Owner:      fmt.Sprintf("%.64s:%d", host, os.Getpid()), // Shown to whoever asks who holds the lock.
-		TtlMs:      uint32(l.ttl.Milliseconds()),
-		WaitMs:     uint32(max(0, time.Until(deadline)-patience).Milliseconds()),
-	})
-	if err == nil {
-		l.fencingToken = reply.FencingToken
-		l.holds(sent, reply.WaitedMs, reply.TtlMs)
-	}
-	return err
-}
-
-// keepRenewing runs until ctx is cancelled. No wait here outlasts the lease.
-func (l *lease) keepRenewing() {
-	for l.check() == nil {
-		select {
-		case <-l.ctx.Done():
-		case <-time.After(min(time.Until(l.renewAt), time.Until(*l.safeUntil.Load()))):
-			l.renew()
-		}
-	}
-}
-
-func (l *lease) renew() {
-	sent := time.Now()
-	l.renewAt = sent.Add(pause) // If this one fails.
-	ctx, cancel := context.WithTimeout(l.ctx, min(time.Until(*l.safeUntil.Load()), patience))
-	defer cancel()
-	reply, err := l.stub.Renew(ctx, &pb.RenewRequest{Name: l.name, LeaseToken: l.token})
-	if status.Code(err) == codes.NotFound {
-		l.lose(err)
-	} else if err == nil && reply.FencingToken == l.fencingToken && l.check() == nil {
-		l.holds(sent, 0, reply.TtlMs)
-	}
-}
-
-func (l *lease) release(ctx context.Context) error {
-	_, err := l.stub.Release(ctx, &pb.ReleaseRequest{Name: l.name, LeaseToken: l.token})
-	return err
-}
-
-// withLock holds the lock for the work, and renews it from a goroutine. It fails if the lease didn't last.
-func withLock(stub pb.LockServiceClient, name string, ttl, wait time.Duration, work func(*lease) error) error {
-	// The token is ours, so that a retry gets the same lease.
-	l := &lease{stub: stub, name: name, token: rand.Text(), ttl: ttl}
+	owner := fmt.Sprintf("%.64s:%d", host, os.Getpid()) // Shown to whoever asks who holds the lock.
+	token := rand.Text()                                // Ours, so that a retry gets the same lease.
+	l := &lease{granted: make(chan struct{})}
 	l.ctx, l.lose = context.WithCancelCause(context.Background())
-	defer func() { // After a failed Acquire too: it may have been granted.
+	defer func() { // After a failure too: the lock may have been granted. If this fails, the lease runs out.
 		l.lose(nil)
-		if err := retry(time.Now().Add(patience), l.release); err != nil {
-			log.Print("not released, so left to expire: ", err)
-		}
+		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		defer cancel()
+		stub.Release(ctx, &pb.ReleaseRequest{Name: name, LeaseToken: token}, grpc.WaitForReady(true))
 	}()
 
-	if err := retry(time.Now().Add(wait+patience), l.acquire); err != nil {
-		return err
+	acquire := &pb.AcquireRequest{Name: name, LeaseToken: token, Owner: owner, TtlMs: uint32(ttl.Milliseconds())}
+	go l.hold(stub, acquire, time.Now().Add(wait))
+	select {
+	case <-l.granted:
+	case <-l.ctx.Done():
 	}
 	if err := l.check(); err != nil {
 		return err
 	}
-	go l.keepRenewing()
 	err := work(l)
 	return cmp.Or(l.check(), err)
 }
@@ -169,7 +131,7 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	if err := withLock(pb.NewLockServiceClient(conn), os.Args[1], ttl, wait, job); err != nil {
+	if err := withLock(pb.NewLockServiceClient(conn), os.Args[1], wait, job); err != nil {
 		log.Fatalf("stopped: status %d: %s", status.Code(err), status.Convert(err).Message())
 	}
 }

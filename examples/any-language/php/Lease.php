@@ -5,83 +5,72 @@ declare(strict_types=1);
 namespace Example;
 
 use Fenceline\V1\AcquireRequest;
+use Fenceline\V1\HoldRequest;
 use Fenceline\V1\LockServiceClient;
 use Fenceline\V1\ReleaseRequest;
-use Fenceline\V1\RenewRequest;
+use Generator;
 use RuntimeException;
 
 /** One lease, through ext-grpc's generated stub. Times are in seconds. */
 final class Lease
 {
-    public const TTL = 3.0; // Shorter than the job, to show renewal; 30 is usual.
-    private const MARGIN = 0.2; // For clocks that run at different speeds.
+    private const TTL = 3.0; // Shorter than the job, to show renewal; 30 is usual.
+    private const GRACE = 60; // The longest step. The job can't move to another gateway during one.
     private const PATIENCE = 5.0; // A gateway holds calls back while Redis recovers.
 
     public int $fencingToken = 0;
-    private float $safeUntil = 0.0;
-    private readonly string $token;
+    private readonly array $key;
+    private Generator $safeUntil;
 
-    public function __construct(private readonly LockServiceClient $stub, private readonly string $name)
+    public function __construct(private readonly LockServiceClient $stub, string $name)
     {
-        $this->token = bin2hex(random_bytes(16)); // Ours, so that a retry gets the same lease.
+        // The token is ours, so that a retry gets the same lease.
+        $this->key = ['name' => $name, 'lease_token' => bin2hex(random_bytes(16))];
     }
 
     public function acquire(float $wait): void
     {
-        $waitUntil = self::now() + $wait;
-        [$reply, $sent] = $this->retry('Acquire', $waitUntil + self::PATIENCE, fn () => new AcquireRequest([
-            'name' => $this->name,
-            'lease_token' => $this->token,
-            'ttl_ms' => (int) (self::TTL * 1000),
-            'wait_ms' => (int) (max(0, $waitUntil - self::now()) * 1000),
-        ]));
-        $this->fencingToken = $reply->getFencingToken();
-        $this->safeUntil = $sent + ($reply->getWaitedMs() + $reply->getTtlMs()) / 1000 - self::MARGIN;
+        $this->safeUntil = $this->hold(hrtime(true) / 1e9 + $wait);
+        $this->check();
     }
 
-    public function renew(): void
+    /** Throws if the work must stop. It reads the renewals only when the last one is running out. */
+    public function check(): void
     {
-        $request = new RenewRequest(['name' => $this->name, 'lease_token' => $this->token]);
-        [$reply, $sent] = $this->retry('Renew', $this->safeUntil, fn () => $request);
-        if ($reply->getFencingToken() === $this->fencingToken) {
-            $this->safeUntil = $sent + $reply->getTtlMs() / 1000 - self::MARGIN;
+        for (; $this->safeUntil->current() <= hrtime(true) / 1e9; $this->safeUntil->next()) {
+            if (!$this->safeUntil->valid()) {
+                throw new RuntimeException('the lease is lost');
+            }
         }
     }
 
+    /** If this fails, the lease runs out once the process has ended. */
     public function release(): void
     {
-        $request = new ReleaseRequest(['name' => $this->name, 'lease_token' => $this->token]);
-        $this->retry('Release', self::now() + self::PATIENCE, fn () => $request);
+        $this->stub->Release(new ReleaseRequest($this->key), [], ['timeout' => (int) (self::PATIENCE * 1e6)])->wait();
     }
 
-    public function secondsLeft(): float
+    /** Keeps a Hold open, and yields until when each of its messages makes the work safe. */
+    private function hold(float $waitUntil): Generator
     {
-        return $this->safeUntil - self::now();
-    }
-
-    /**
-     * Repeats the call while its outcome is unknown.
-     *
-     * @return array{0: mixed, 1: float} the reply, and when its request was sent
-     */
-    private function retry(string $method, float $deadline, callable $request): array
-    {
-        while (true) {
-            $sent = self::now();
-            $timeoutUs = (int) max(1, ($deadline - $sent) * 1e6);
-            [$reply, $status] = $this->stub->$method($request(), [], ['timeout' => $timeoutUs])->wait();
-            if ($status->code === \Grpc\STATUS_OK) {
-                return [$reply, $sent];
+        for ($giveUpAt = $waitUntil + self::PATIENCE; true; usleep(100_000)) {
+            $sent = hrtime(true) / 1e9;
+            $times = ['ttl_ms' => (int) (self::TTL * 1000), 'wait_ms' => (int) (max(0, $waitUntil - $sent) * 1000)];
+            $call = $this->stub->Hold(new HoldRequest([
+                'acquire' => new AcquireRequest($this->key + $times),
+                'grace_ms' => self::GRACE * 1000,
+                'fencing_token' => $this->fencingToken, // With one, it takes over the lease that we have.
+            ]));
+            foreach ($call->responses() as $reply) {
+                $this->fencingToken = $reply->getFencingToken();
+                $giveUpAt = $sent + ($reply->getWaitedMs() + $reply->getTtlMs()) / 1000;
+                // The margin is for a clock that is 0.1% slower than Redis's, and for the start of a step.
+                yield $giveUpAt - ($giveUpAt - $sent) / 1000 - self::TTL / 3;
             }
-            if ($status->code !== \Grpc\STATUS_UNAVAILABLE || self::now() + 0.1 >= $deadline) {
+            $status = $call->getStatus();
+            if ($status->code !== \Grpc\STATUS_UNAVAILABLE || hrtime(true) / 1e9 >= $giveUpAt) {
                 throw new RuntimeException("status $status->code: $status->details");
             }
-            usleep(100_000);
         }
-    }
-
-    private static function now(): float
-    {
-        return hrtime(true) / 1e9;
     }
 }

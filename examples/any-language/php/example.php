@@ -26,31 +26,24 @@ if ($argc !== 3 || !is_numeric($argv[2])) {
 $stub = new LockServiceClient(getenv('FENCELINE_ADDRESS') ?: '127.0.0.1:50051', [
     'credentials' => ChannelCredentials::createInsecure(),
     'grpc.max_reconnect_backoff_ms' => 1000,
+    // Without these, a read from a silent network would never return.
+    'grpc.keepalive_time_ms' => 5000,
+    'grpc.keepalive_timeout_ms' => 10000,
+    'grpc.http2.max_pings_without_data' => 0,
 ]);
 $lease = new Lease($stub, $argv[1]);
 
-// Unlike `finally`, this runs after a fatal error too. Even a failed Acquire may have been granted.
-register_shutdown_function(function () use ($lease): void {
-    try {
-        $lease->release();
-    } catch (RuntimeException $error) {
-        fwrite(STDERR, "not released, so left to expire: {$error->getMessage()}\n");
-    }
-});
+// Unlike `finally`, this runs after a fatal error too. Even after a failure, the lock may have been granted.
+register_shutdown_function($lease->release(...));
 
-$stepSeconds = 0.5; // The longest that one step of the job takes.
 try {
     $lease->acquire((float) $argv[2]);
     for ($step = 1; $step <= 8; $step++) {
-        if ($lease->secondsLeft() < Lease::TTL * 2 / 3) {
-            $lease->renew();
-        }
-        if ($lease->secondsLeft() < $stepSeconds) {
-            throw new RuntimeException('the lease is running out');
-        }
+        $lease->check();
         echo "step $step with fencing token $lease->fencingToken\n";
-        usleep((int) ($stepSeconds * 1e6));
+        usleep(500_000); // A step may block for longer than the lease.
     }
+    $lease->check();
 } catch (RuntimeException $error) {
     fwrite(STDERR, "stopped: {$error->getMessage()}\n");
     exit(1);

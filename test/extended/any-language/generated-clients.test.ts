@@ -68,7 +68,7 @@ test.concurrent("three languages take turns on one name, in order, each outlivin
 });
 
 describe.concurrent.each(languages)("%s", (language) => {
-  test("gets the same lease when the answer to its Acquire is lost", async ({ expect }) => {
+  test("gets the same lease when its grant's answer is lost", async ({ expect }) => {
     const name = `lost-answer:${language}`;
     const proxy = await TcpProxy.start(gateway.address);
     const first = await locks.acquire(name);
@@ -86,6 +86,17 @@ describe.concurrent.each(languages)("%s", (language) => {
     expect(steps(example)).toEqual(Array(allSteps).fill(granted.fencingToken));
   });
 
+  test("takes its lease to a new Hold when its connection breaks", async ({ expect }) => {
+    const name = `broken:${language}`;
+    const proxy = await TcpProxy.start(gateway.address);
+    const example = start(language, name, { address: proxy.address });
+    await example.printed(/step 1/);
+    proxy.cut();
+
+    expect(await example.exited, example.output).toBe(0);
+    expect(steps(example)).toEqual(Array(allSteps).fill(steps(example)[0]));
+  });
+
   test("stops when its lease is revoked", async ({ expect }) => {
     const name = `revoked:${language}`;
     const example = start(language, name);
@@ -101,10 +112,12 @@ describe.concurrent.each(languages)("%s", (language) => {
     expect,
   }) => {
     const name = `silent:${language}`;
-    const proxy = await TcpProxy.start(gateway.address);
+    const gatewaySide = await TcpProxy.start(gateway.address);
+    const proxy = await TcpProxy.start(gatewaySide.address);
     const example = start(language, name, { address: proxy.address });
     await example.printed(/step 1/);
     proxy.blackHole();
+    gatewaySide.cut(); // The gateway stops renewing, and the example can't hear of it.
     const next = await locks.acquire(name);
     const stepsAtHandOver = steps(example);
 
@@ -134,9 +147,11 @@ describe.concurrent.each(["python", "go"])("%s, in the background,", (language) 
     expect,
   }) => {
     const name = `paused:${language}`;
-    const example = start(language, name);
+    const proxy = await TcpProxy.start(gateway.address);
+    const example = start(language, name, { address: proxy.address });
     await example.printed(/step 1/);
     example.freeze();
+    proxy.cut();
     expect((await locks.inspect(name)).holders).toMatchObject([
       { owner: `${hostname()}:${example.child.pid}` },
     ]);
@@ -145,25 +160,30 @@ describe.concurrent.each(["python", "go"])("%s, in the background,", (language) 
     example.thaw();
 
     expect(await example.exited).toBe(1);
-    expect(example.output).toContain("could not be renewed in time");
+    expect(example.output).toContain("stopped: ");
     expect(steps(example)).toEqual(stepsAtHandOver);
     expect(await next.release()).toBe(true);
   });
 });
 
-test("grpcurl takes, inspects, renews and releases a lock through reflection", async ({ expect }) => {
+test("php keeps its lease while it is blocked for longer than that", async ({ expect }) => {
+  const name = "blocked:php";
+  const example = start("php", name);
+  await example.printed(/step 1/);
+  example.freeze();
+  await until(async () => (await locks.inspect(name)).holders[0].heldMs > 5_000, "the lease to be renewed");
+  example.thaw();
+
+  expect(await example.exited, example.output).toBe(0);
+  expect(steps(example)).toEqual(Array(allSteps).fill(steps(example)[0]));
+});
+
+test("grpcurl holds a lock for longer than its lease, and releases it", async ({ expect }) => {
   const script = new Process(join(folder, "grpcurl.sh"), [], { env: environment(gateway.address) });
   expect(await script.exited, script.output).toBe(0);
 
-  const [acquired, inspected, renewed, released] = script.output
-    .split(/^(?=\{)/m)
-    .map((text) => JSON.parse(text));
-  const { fencingToken } = acquired;
-  expect(Number(fencingToken)).toBeGreaterThan(0);
-  expect(inspected).toMatchObject({
-    heldByToken: true,
-    lock: { holders: [{ owner: "grpcurl", fencingToken }] },
-  });
-  expect(renewed).toMatchObject({ fencingToken });
+  const [inspected, released] = script.output.split(/^(?=\{)/m).map((text) => JSON.parse(text));
+  expect(inspected).toMatchObject({ heldByToken: true, lock: { holders: [{ owner: "grpcurl" }] } });
+  expect(Number(inspected.lock.holders[0].heldMs)).toBeGreaterThan(3_000);
   expect(released).toEqual({ released: true });
 });
