@@ -20,8 +20,8 @@ async function beginBackup(primary) {
   return backup;
 }
 
-describe.runIf(redisVersion() > 6).concurrent("a replica that Sentinel doesn't announce", () => {
-  test.for([
+describe.runIf(redisVersion() > 6)("a replica that Sentinel doesn't announce", () => {
+  test.concurrent.for([
     ["beside another", 2, []],
     ["alone", 1, []],
     ["beside another, for a user without SENTINEL MASTER", 2, ["+sentinel|master"]],
@@ -70,51 +70,57 @@ test.concurrent("under Sentinel, the replicas confirm during a backup and after 
   await client.confirmedBy("replicas", "stock", lease);
 });
 
-describe.concurrent("a Cluster of one shard", () => {
+describe("a Cluster of one shard", () => {
   async function locking(replicas: number) {
     const cluster = await RedisCluster.start({ shards: 1, replicas });
     const client = await GatewayClient.open(cluster.url);
     return { cluster, primary: cluster.servers[0], client, lease: await client.take("stock") };
   }
 
-  test.for([0, 1])("with %i replicas grants during a backup", async (replicas) => {
+  test.concurrent.for([0, 1])("with %i replicas grants during a backup", async (replicas) => {
     const { primary, client, lease } = await locking(replicas);
     await beginBackup(primary);
     await client.expectHeldBy("during", await client.take("during"));
     await client.persist(() => client.renew("stock", lease));
   });
 
-  test.for([0, 1])("with %i replicas grants while another makes its first sync", async (replicas) => {
-    const { cluster, primary, client, lease } = await locking(replicas);
-    await primary.configure({ "repl-diskless-sync": "yes", "repl-diskless-sync-delay": 600 });
-    await primary.call(
-      "EVAL",
-      "for i = 1, 40000 do redis.call('SET', '{a}' .. i, redis.sha1hex(i)) end",
-      1,
-      "a",
-    );
-    // It answers between keys, as one that loads gigabytes does. Before Redis 7 that can't be set.
-    const slowly = ["--key-load-delay", "1000", "--loading-process-events-interval-bytes", "1024"];
-    const added = await cluster.addReplica(primary, redisVersion() >= 7 ? slowly : []);
-    await until(async () => Number((await replication(primary)).connected_slaves) > replicas, "it to attach");
+  test.concurrent.for([0, 1])(
+    "with %i replicas grants while another makes its first sync",
+    async (replicas) => {
+      const { cluster, primary, client, lease } = await locking(replicas);
+      await primary.configure({ "repl-diskless-sync": "yes", "repl-diskless-sync-delay": 600 });
+      await primary.call(
+        "EVAL",
+        "for i = 1, 40000 do redis.call('SET', '{a}' .. i, redis.sha1hex(i)) end",
+        1,
+        "a",
+      );
+      // It answers between keys, as one that loads gigabytes does. Before Redis 7 that can't be set.
+      const slowly = ["--key-load-delay", "1000", "--loading-process-events-interval-bytes", "1024"];
+      const added = await cluster.addReplica(primary, redisVersion() >= 7 ? slowly : []);
+      await until(
+        async () => Number((await replication(primary)).connected_slaves) > replicas,
+        "it to attach",
+      );
 
-    // It may have taken over.
-    added.process.freeze();
-    await until(async () => (await codeOf(client.renew("stock", lease))) === "UNAVAILABLE", "a refusal");
-    await client.expectNoneConfirmed("stock", lease);
-    added.process.thaw();
-    await client.expectHeldBy("waiting", await client.take("waiting"));
-    if (redisVersion() < 7) return;
+      // It may have taken over.
+      added.process.freeze();
+      await until(async () => (await codeOf(client.renew("stock", lease))) === "UNAVAILABLE", "a refusal");
+      await client.expectNoneConfirmed("stock", lease);
+      added.process.thaw();
+      await client.expectHeldBy("waiting", await client.take("waiting"));
+      if (redisVersion() < 7) return;
 
-    await primary.configure({ "repl-diskless-sync-delay": 0 });
-    const isLoading = async () => infoFields(await added.call("INFO", "persistence")).loading === "1";
-    await until(isLoading, "it to load");
-    await client.expectHeldBy("loading", await client.take("loading"));
-    await client.persist(() => client.renew("stock", lease));
-    expect(await isLoading()).toBe(true);
-  });
+      await primary.configure({ "repl-diskless-sync-delay": 0 });
+      const isLoading = async () => infoFields(await added.call("INFO", "persistence")).loading === "1";
+      await until(isLoading, "it to load");
+      await client.expectHeldBy("loading", await client.take("loading"));
+      await client.persist(() => client.renew("stock", lease));
+      expect(await isLoading()).toBe(true);
+    },
+  );
 
-  test.for(["was cut off", "has restarted with its data"])(
+  test.concurrent.for(["was cut off", "has restarted with its data"])(
     "grants nothing while a replica that %s syncs again",
     async (kind) => {
       const { cluster, primary, client, lease } = await locking(1);
@@ -134,7 +140,7 @@ describe.concurrent("a Cluster of one shard", () => {
     },
   );
 
-  test("waits for a replica that has lost its address, until it is forgotten", async () => {
+  test.concurrent("waits for a replica that has lost its address, until it is forgotten", async () => {
     const { cluster, primary, client, lease } = await locking(2);
     const [, , replaced] = cluster.servers;
     const id = await replaced.call("CLUSTER", "MYID");
@@ -146,7 +152,7 @@ describe.concurrent("a Cluster of one shard", () => {
     await client.confirmedBy("replicas", "stock", lease);
   });
 
-  test("needs its replica beside a node that has lost its address, and one that it is meeting", async () => {
+  test.concurrent("needs its replica beside a node that has lost its address, and one that it is meeting", async () => {
     const { cluster, primary, client, lease } = await locking(1);
     const stranger = await cluster.addNode();
     const nodes = async () => `${await primary.call("CLUSTER", "NODES")}`;

@@ -12,22 +12,25 @@ import { NameServer } from "./name-server.js";
 
 const hasHostNames = redisVersion() >= 7;
 
-describe.concurrent("behind a plain address", () => {
-  test.for([600, startupPatienceMs + 1_000])("look-ups of %i ms only delay the start", async (delayMs) => {
-    const [dns, redis] = [await NameServer.start(), await RedisServer.start()];
-    dns.delayMs = delayMs;
-    // Nothing listens at the first address.
-    dns.answer = () => ["127.0.0.9", "127.0.0.1"];
-    const url = `redis://redis.test:${redis.port}`;
-    const [client, checked] = await Promise.all([
-      dns.gateway(url),
-      dns.fenceline("check", "--redis-url", url).exited,
-    ]);
-    expect(checked).toBe(0);
-    await client.expectHeldBy("stock", await client.take("stock"));
-  });
+describe("behind a plain address", () => {
+  test.concurrent.for([600, startupPatienceMs + 1_000])(
+    "look-ups of %i ms only delay the start",
+    async (delayMs) => {
+      const [dns, redis] = [await NameServer.start(), await RedisServer.start()];
+      dns.delayMs = delayMs;
+      // Nothing listens at the first address.
+      dns.answer = () => ["127.0.0.9", "127.0.0.1"];
+      const url = `redis://redis.test:${redis.port}`;
+      const [client, checked] = await Promise.all([
+        dns.gateway(url),
+        dns.fenceline("check", "--redis-url", url).exited,
+      ]);
+      expect(checked).toBe(0);
+      await client.expectHeldBy("stock", await client.take("stock"));
+    },
+  );
 
-  test("`check` blames the name if it fails slowly", async () => {
+  test.concurrent("`check` blames the name if it fails slowly", async () => {
     const dns = await NameServer.start();
     dns.delayMs = 600;
     dns.answer = () => [];
@@ -37,27 +40,30 @@ describe.concurrent("behind a plain address", () => {
     expect(check.output).not.toContain("TLS");
   });
 
-  test.for(["hangs", "fails"])("the last answer serves while DNS %s, and no longer", async (fault) => {
-    const [dns, port] = [await NameServer.start(), await freePort()];
-    const hosts = ["127.0.0.2", "127.0.0.3"];
-    const [old] = await Promise.all(hosts.map((host) => RedisServer.start(["--bind", host], port)));
-    dns.answer = () => [hosts[0]];
-    const client = await dns.gateway(`redis://redis.test:${port}`);
-    const lease = await client.take("stock");
+  test.concurrent.for(["hangs", "fails"])(
+    "the last answer serves while DNS %s, and no longer",
+    async (fault) => {
+      const [dns, port] = [await NameServer.start(), await freePort()];
+      const hosts = ["127.0.0.2", "127.0.0.3"];
+      const [old] = await Promise.all(hosts.map((host) => RedisServer.start(["--bind", host], port)));
+      dns.answer = () => [hosts[0]];
+      const client = await dns.gateway(`redis://redis.test:${port}`);
+      const lease = await client.take("stock");
 
-    const resume = fault === "hangs" ? dns.hang() : () => {};
-    dns.answer = () => [];
-    await old.restart();
-    await client.expectHeldBy("stock", lease);
-    expect(await client.metric("recoveries_total")).toBe(1);
+      const resume = fault === "hangs" ? dns.hang() : () => {};
+      dns.answer = () => [];
+      await old.restart();
+      await client.expectHeldBy("stock", lease);
+      expect(await client.metric("recoveries_total")).toBe(1);
 
-    // The old primary goes on taking writes, so only DNS tells of the failover.
-    dns.answer = () => [hosts[1]];
-    resume();
-    await until(async () => (await client.metric("recoveries_total")) === 2, "the gateway to move");
-    await old.stop();
-    await client.expectHeldBy("stock", lease);
-  });
+      // The old primary goes on taking writes, so only DNS tells of the failover.
+      dns.answer = () => [hosts[1]];
+      resume();
+      await until(async () => (await client.metric("recoveries_total")) === 2, "the gateway to move");
+      await old.stop();
+      await client.expectHeldBy("stock", lease);
+    },
+  );
 });
 
 test.concurrent.runIf(hasHostNames)("a Sentinel's failover is followed while DNS hangs", async () => {
@@ -80,7 +86,7 @@ test.concurrent.runIf(hasHostNames)("a Sentinel's failover is followed while DNS
   await client.persist(() => client.renew("stock", lease));
 });
 
-describe.runIf(hasHostNames).concurrent("a Cluster with host names", () => {
+describe.runIf(hasHostNames)("a Cluster with host names", () => {
   async function named(options, preferred: string) {
     const cluster = await RedisCluster.start(options);
     for (const server of cluster.servers) {
@@ -96,7 +102,7 @@ describe.runIf(hasHostNames).concurrent("a Cluster with host names", () => {
     return cluster;
   }
 
-  test("fails over while a dead primary's name takes a second to fail, and the others never answer", async () => {
+  test.concurrent("fails over while a dead primary's name takes a second to fail, and the others never answer", async () => {
     const [dns, cluster] = [await NameServer.start(), await named({ replicas: 1 }, "hostname")];
     const client = await dns.gateway(`redis+cluster://seed.test:${cluster.servers[0].port}`);
     const names = Array.from({ length: 30 }, (_, i) => `stock:${i}`);
@@ -111,7 +117,7 @@ describe.runIf(hasHostNames).concurrent("a Cluster with host names", () => {
     await Promise.all(names.map((name, i) => client.persist(() => client.renew(name, leases[i]))));
   });
 
-  test.for([
+  test.concurrent.for([
     ["don't resolve", 2, [], []],
     ["don't resolve, and it has one node", 1, [], []],
     ["lead elsewhere", 2, ["127.0.0.9"], []],
@@ -125,13 +131,13 @@ describe.runIf(hasHostNames).concurrent("a Cluster with host names", () => {
     await client.expectHeldBy("stock", await client.take("stock"));
   });
 
-  test("is not reached by IP address if it prefers its names", async () => {
+  test.concurrent("is not reached by IP address if it prefers its names", async () => {
     const [dns, cluster] = [await NameServer.start(), await named({ shards: 2 }, "hostname")];
     dns.answer = () => [];
     await expect(dns.gateway(cluster.url)).rejects.toThrow(/ENOTFOUND node/);
   });
 
-  test("may have them in its certificates, though it prefers IP addresses", async () => {
+  test.concurrent("may have them in its certificates, though it prefers IP addresses", async () => {
     const { caFile, issue } = makeCertificates();
     const { certFile, keyFile } = issue("named", "DNS:seed.test");
     const tls = ["--tls-ca-cert-file", caFile, "--tls-cert-file", certFile, "--tls-key-file", keyFile];
