@@ -15,16 +15,23 @@ use Fenceline\Internal\Grant;
 use Fenceline\Internal\LeaseCalls;
 use Fenceline\Internal\Limits;
 use Fenceline\Internal\OwnLeases;
+use Fenceline\Internal\Renewals;
 use Fenceline\Internal\Shutdown;
 use Fenceline\Internal\Terms;
 
-/** One hold on a lock. Nothing renews it in the background: call renew() before remainingMs() reaches zero. */
-final class Lease
+/**
+ * One hold on a lock. Unless it has a watchdog, call renew() before remainingMs() reaches zero.
+ *
+ * @final Tests may mock it.
+ */
+class Lease
 {
     private readonly int $pid;
     /** Null while it is being acquired. */
     private ?int $fencingToken = null;
     private float $safeUntilMs = -INF;
+    /** Null if it has no watchdog, or that has stopped. */
+    private ?Renewals $renewals = null;
     /** A swap that has had no answer. */
     private ?Terms $swapping = null;
     /** Whether it held until release() was called. Null before that. */
@@ -44,7 +51,8 @@ final class Lease
         $lease = new self($calls, $terms);
         Shutdown::watch($lease); // Before the call, since the script may die while it waits.
         try {
-            $lease->accept($calls->acquire($terms, $blocksHolder ? 0 : $waitMs, meanwhile: $meanwhile));
+            $lease->accept($grant = $calls->acquire($terms, $blocksHolder ? 0 : $waitMs, meanwhile: $meanwhile));
+            $lease->startWatchdog($grant);
         } catch (\Throwable $failure) {
             Shutdown::forget($lease);
             if ($calls->inDoubt() || !$failure instanceof LockException || $failure->status === Status::Internal) {
@@ -84,10 +92,14 @@ final class Lease
         return $this->swapping?->mode === Mode::Shared ? Mode::Shared : $this->terms->mode;
     }
 
-    /** How long it surely still holds, with no call made. Zero once released, lost or closed, and in a forked child. */
+    /**
+     * How long it surely still holds. Zero once released, lost or closed, and in a forked child.
+     * It makes a call only if its watchdog must move to another gateway.
+     */
     public function remainingMs(): int
     {
-        return $this->channel()->isClosed ? 0 : $this->heldForMs();
+        $heldForMs = $this->channel()->isClosed ? 0 : $this->heldForMs();
+        return $heldForMs > 0 && $this->renewals?->keepUp($this->safeUntilMs) ? $this->heldForMs() : $heldForMs;
     }
 
     /**
@@ -102,6 +114,7 @@ final class Lease
         $this->whileHeld(function () use ($ttlMs): void {
             $grant = $this->calls->renew($ttlMs, fn (int $token) => $token === $this->fencingToken, $this->safeUntilMs);
             $this->safeUntilMs = max($this->safeUntilMs, $grant->safeUntilMs);
+            $this->renewals?->keepUp($this->safeUntilMs, evenIfPaused: true);
         });
     }
 
@@ -135,8 +148,10 @@ final class Lease
         $isFirst = $this->heldToTheEnd === null;
         $this->heldToTheEnd ??= $this->heldForMs() > 0;
         Shutdown::forget($this);
+        $this->renewals?->preferGateway();
+        $endsByMs = $this->safeUntilMs + ($this->terms->watchdog?->graceMs ?? 0);
         try {
-            if (!$this->released && !$this->calls->release($cooldownMs, $this->safeUntilMs) && $isFirst) {
+            if (!$this->released && !$this->calls->release($cooldownMs, $endsByMs) && $isFirst) {
                 $this->heldToTheEnd = false;
             }
             $this->released = true;
@@ -144,6 +159,9 @@ final class Lease
             if ($cooldownMs > 0 || Clock::msUntil($this->safeUntilMs) > 0) {
                 throw $failure;
             }
+        } finally {
+            $this->renewals?->stop(waitMs: 1);
+            $this->renewals = null;
         }
         return $this->heldToTheEnd;
     }
@@ -155,14 +173,15 @@ final class Lease
      */
     public function reload(): void
     {
-        if ($this->heldToTheEnd !== null || $this->pid !== getmypid()) {
+        $hasEnded = $this->terms->watchdog === null ? $this->heldToTheEnd !== null : $this->heldForMs() === 0;
+        if ($hasEnded || $this->pid !== getmypid()) {
             throw $this->lost('has ended');
         }
         try {
             $this->settleSwap();
             $this->load($this->fencingToken());
         } catch (LeaseLostException $loss) {
-            $this->safeUntilMs = -INF;
+            $this->lose();
             throw $loss;
         }
     }
@@ -203,6 +222,16 @@ final class Lease
         return $this->fencingToken === null ? $this->pid === getmypid() : $this->heldForMs() > 0;
     }
 
+    /** @internal It keeps the time that the watchdog has won. */
+    public function stopWatchdog(): void
+    {
+        if ($this->pid === getmypid()) {
+            $this->safeUntilMs = $this->renewals?->safeUntilMs($this->safeUntilMs) ?? $this->safeUntilMs;
+            $this->renewals?->stop();
+            $this->renewals = null;
+        }
+    }
+
     /** @internal */
     public function channel(): Channel
     {
@@ -212,7 +241,7 @@ final class Lease
     /** @return array<string, mixed> */
     public function __debugInfo(): array
     {
-        return ['name' => $this->name(), 'fencingToken' => $this->fencingToken, 'remainingMs' => $this->remainingMs()];
+        return ['name' => $this->name(), 'fencingToken' => $this->fencingToken, 'remainingMs' => $this->heldForMs()];
     }
 
     /** A copy would go on claiming the lock after the original had released it. */
@@ -222,13 +251,41 @@ final class Lease
 
     private function heldForMs(): int
     {
-        return $this->heldToTheEnd === null && $this->pid === getmypid() ? Clock::msUntil($this->safeUntilMs) : 0;
+        if ($this->heldToTheEnd !== null || $this->pid !== getmypid()) {
+            return 0;
+        }
+        $renewals = $this->renewals;
+        $safeUntilMs = $renewals?->safeUntilMs($this->safeUntilMs);
+        if ($renewals !== null && $renewals === $this->renewals) { // A signal handler may have stopped it meanwhile.
+            $this->safeUntilMs = $safeUntilMs;
+        }
+        $heldForMs = Clock::msUntil($this->safeUntilMs);
+        if ($heldForMs === 0 && $this->renewals !== null) {
+            $this->lose();
+        }
+        return $heldForMs;
+    }
+
+    /** No later message of the watchdog brings it back. */
+    private function lose(): void
+    {
+        $this->stopWatchdog();
+        $this->safeUntilMs = -INF;
     }
 
     private function accept(Grant $grant): void
     {
         $this->fencingToken = $grant->fencingToken;
         $this->safeUntilMs = $grant->safeUntilMs;
+    }
+
+    /** @param ?Grant $grant That of a Hold. Without one, this makes a Hold. */
+    private function startWatchdog(?Grant $grant = null): void
+    {
+        if ($this->terms->watchdog !== null) {
+            $this->renewals = new Renewals($this->calls, $this->terms->watchdog, $this->fencingToken());
+            $grant === null ? $this->remainingMs() : $this->renewals->adopt($grant);
+        }
     }
 
     /**
@@ -257,7 +314,7 @@ final class Lease
             $this->settleSwap();
             $call();
         } catch (LeaseLostException $loss) {
-            $this->safeUntilMs = -INF;
+            $this->lose();
             throw $loss;
         }
     }
@@ -276,6 +333,7 @@ final class Lease
 
     private function sendSwap(Terms $terms): void
     {
+        $this->stopWatchdog();
         $before = $this->safeUntilMs;
         $isRepeat = $this->swapping !== null;
         $this->swapping = $terms;
@@ -287,10 +345,12 @@ final class Lease
             if (!$isRepeat && !$this->calls->inDoubt()) {
                 $this->safeUntilMs = $before;
             }
+            $this->startWatchdog();
             throw $busy;
         }
         $this->terms = $terms;
         $this->swapping = null;
+        $this->startWatchdog();
     }
 
     private function lost(string $how): LeaseLostException

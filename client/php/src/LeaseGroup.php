@@ -8,10 +8,16 @@ use Fenceline\Exception\LeaseLostException;
 use Fenceline\Exception\LockException;
 use Fenceline\Exception\UnavailableException;
 use Fenceline\Internal\Clock;
+use Fenceline\Internal\LeaseCalls;
 use Fenceline\Internal\Limits;
+use Fenceline\Internal\Terms;
 
-/** Leases on several locks. The group is lost as soon as any of them is. */
-final class LeaseGroup
+/**
+ * Leases on several locks. The group is lost as soon as any of them is.
+ *
+ * @final Tests may mock it.
+ */
+class LeaseGroup
 {
     /** @var list<Lease> */
     private array $leases = [];
@@ -23,9 +29,10 @@ final class LeaseGroup
     /**
      * @internal Use LockClient.
      * @param array<string> $names
-     * @param \Closure(string, int, \Closure): Lease $acquire Takes a name, a wait, and what to do meanwhile.
+     * @param \Closure(string): Terms $termsOf
+     * @param \Closure(string): LeaseCalls $callsOf
      */
-    public static function acquire(array $names, int $ttlMs, int $waitMs, \Closure $acquire): self
+    public static function acquire(array $names, \Closure $termsOf, int $waitMs, \Closure $callsOf): self
     {
         $isText = static fn (mixed $name) => is_string($name) && Limits::name($name) === $name;
         if ($names === [] || array_filter($names, $isText) !== $names) {
@@ -34,11 +41,16 @@ final class LeaseGroup
         $waitEndsAtMs = Clock::nowMs() + Limits::range('waitMs', $waitMs, 0, Limits::MAX_WAIT_MS);
         $names = array_unique($names, SORT_STRING);
         sort($names, SORT_STRING); // By bytes, which clients in every language can agree on.
+        $first = $termsOf($names[0]);
+        if ($first->watchdog !== null && count($names) > Limits::MAX_WATCHED_NAMES) {
+            throw LockException::invalid('give ttlMs for more than ' . Limits::MAX_WATCHED_NAMES . ' names');
+        }
         $group = new self();
-        $keepAlive = fn () => $group->renewBelow(intdiv($ttlMs, 2));
+        $keepAlive = fn () => $group->renewBelow(intdiv($first->ttlMs, 2));
         try {
             foreach ($names as $name) {
-                $group->leases[] = $acquire($name, Clock::msUntil($waitEndsAtMs), $keepAlive);
+                $leftMs = Clock::msUntil($waitEndsAtMs);
+                $group->leases[] = Lease::acquire($callsOf($name), $termsOf($name), $leftMs, $keepAlive);
                 $keepAlive();
             }
             return $group->remainingMs() > 0 ? $group : throw new LeaseLostException('an earlier lease has ended');

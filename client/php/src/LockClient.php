@@ -11,11 +11,16 @@ use Fenceline\Internal\Channel;
 use Fenceline\Internal\Endpoint;
 use Fenceline\Internal\LeaseCalls;
 use Fenceline\Internal\Limits;
+use Fenceline\Internal\OwnLeases;
 use Fenceline\Internal\Terms;
 use Fenceline\Internal\UnsentRelease;
 
-/** Takes locks through Fenceline gateways. It connects on first use. Every failure is a LockException. */
-final class LockClient
+/**
+ * Takes locks through Fenceline gateways. It connects on first use. Every failure is a LockException.
+ *
+ * @final Tests may mock it, or use Testing\FakeLockClient.
+ */
+class LockClient
 {
     public const TTL_MS = 30_000;
     /** The longest lease: 1,000 years. */
@@ -40,7 +45,7 @@ final class LockClient
         bool $allowInsecureToken = false,
         int $retryMs = self::RETRY_MS,
     ) {
-        $this->channel = new Channel(
+        $this->channel = $this->openChannel(
             Endpoint::all($address, $token, $tls, $allowInsecureToken),
             Limits::range('retryMs', $retryMs, 0, Limits::MAX_WAIT_MS),
         );
@@ -48,6 +53,7 @@ final class LockClient
 
     /**
      * Acquires as acquire() does, runs $work, and releases however it ends.
+     * A gateway renews the lease meanwhile, unless $ttlMs gives it a fixed length.
      *
      * @template T
      * @param callable(Lease): T $work
@@ -57,16 +63,19 @@ final class LockClient
     public function withLock(
         string $name,
         callable $work,
-        int $ttlMs = self::TTL_MS,
+        ?int $ttlMs = null,
         int $waitMs = self::WAIT_MS,
         Mode $mode = Mode::Exclusive,
         ?int $maxHolders = null,
         int $maxWaiters = 0,
         ?string $owner = null,
         bool $longLived = false,
+        ?Watchdog $watchdog = null,
     ): mixed {
-        return $this->acquire($name, $ttlMs, $waitMs, $mode, $maxHolders, $maxWaiters, $owner, null, $longLived)
-            ->guard($work);
+        $watchdog = self::watchdog($ttlMs, $watchdog);
+        $ttlMs ??= $watchdog->ttlMs;
+        $terms = new Terms($name, $ttlMs, $mode, $maxHolders, $maxWaiters, $owner, $longLived, $watchdog);
+        return Lease::acquire($this->leaseCalls($name), $terms, $waitMs)->guard($work);
     }
 
     /**
@@ -81,16 +90,20 @@ final class LockClient
     public function withLocks(
         array $names,
         callable $work,
-        int $ttlMs = self::TTL_MS,
+        ?int $ttlMs = null,
         int $waitMs = self::WAIT_MS,
         Mode $mode = Mode::Exclusive,
         ?int $maxHolders = null,
         int $maxWaiters = 0,
         ?string $owner = null,
         bool $longLived = false,
+        ?Watchdog $watchdog = null,
     ): mixed {
-        return $this->acquireAll($names, $ttlMs, $waitMs, $mode, $maxHolders, $maxWaiters, $owner, $longLived)
-            ->guard($work);
+        $watchdog = self::watchdog($ttlMs, $watchdog);
+        $ttlMs ??= $watchdog->ttlMs;
+        $terms = static fn (string $name)
+            => new Terms($name, $ttlMs, $mode, $maxHolders, $maxWaiters, $owner, $longLived, $watchdog);
+        return LeaseGroup::acquire($names, $terms, $waitMs, $this->leaseCalls(...))->guard($work);
     }
 
     /**
@@ -157,13 +170,9 @@ final class LockClient
         ?string $owner = null,
         bool $longLived = false,
     ): LeaseGroup {
-        $acquire = fn (string $name, int $waitMs, \Closure $meanwhile) => Lease::acquire(
-            $this->leaseCalls($name, null),
-            new Terms($name, $ttlMs, $mode, $maxHolders, $maxWaiters, $owner, $longLived),
-            $waitMs,
-            $meanwhile,
-        );
-        return LeaseGroup::acquire($names, $ttlMs, $waitMs, $acquire);
+        $terms = static fn (string $name)
+            => new Terms($name, $ttlMs, $mode, $maxHolders, $maxWaiters, $owner, $longLived);
+        return LeaseGroup::acquire($names, $terms, $waitMs, $this->leaseCalls(...));
     }
 
     /**
@@ -238,15 +247,37 @@ final class LockClient
     }
 
     /**
-     * Ends the waits, as from a signal handler, and refuses every later call but a release.
+     * Ends the waits and the watchdogs, as from a signal handler, and refuses every later call but a release.
      * It frees no lock: each lease reports no time left, and stays until it is released or runs out.
      */
     public function close(): void
     {
         $this->channel->isClosed = true;
+        foreach (OwnLeases::all() as $lease) {
+            if ($lease->channel() === $this->channel) {
+                $lease->stopWatchdog();
+            }
+        }
     }
 
-    private function leaseCalls(string $name, #[\SensitiveParameter] ?string $leaseToken): LeaseCalls
+    /**
+     * @internal
+     * @param non-empty-list<Endpoint> $endpoints
+     */
+    protected function openChannel(array $endpoints, int $retryMs): Channel
+    {
+        return new Channel($endpoints, $retryMs);
+    }
+
+    private static function watchdog(?int $ttlMs, ?Watchdog $watchdog): ?Watchdog
+    {
+        if ($ttlMs !== null && $watchdog !== null) {
+            throw LockException::invalid("ttlMs is a fixed length, with no watchdog: set the Watchdog's own ttlMs");
+        }
+        return $ttlMs === null ? $watchdog ?? new Watchdog() : null;
+    }
+
+    private function leaseCalls(string $name, #[\SensitiveParameter] ?string $leaseToken = null): LeaseCalls
     {
         if ($leaseToken === '') {
             throw LockException::invalid('leaseToken must not be empty'); // The gateway would make its own.

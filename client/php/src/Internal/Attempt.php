@@ -22,6 +22,7 @@ abstract class Attempt
     }
 
     /**
+     * @param int $timeoutMs Zero: only what has come already.
      * @return ?array<string, mixed> The next message, or null if none is whole yet.
      * @throws LockException The attempt has ended.
      */

@@ -76,8 +76,8 @@ final class Call
 
     /**
      * @param \Closure(int): array<string, mixed> $request Gets what is left of the wait.
-     * @param ?\Closure(array<string, mixed>, float): mixed $accept Gets an answer and the time of its request.
-     *     It throws UnavailableException to ask again.
+     * @param ?\Closure(array<string, mixed>, Attempt): mixed $accept Gets an answer and its attempt, which is left
+     *     open if it is a stream. It throws UnavailableException to ask again.
      */
     public function run(#[\SensitiveParameter] \Closure $request, ?\Closure $accept = null): mixed
     {
@@ -97,9 +97,13 @@ final class Call
                         $answer = $this->read($key, $connection);
                         if ($answer !== null) {
                             $this->channel->prefer($connection->endpoint);
-                            return $accept === null ? $answer : $accept($answer, $connection->sentAtMs);
+                            $result = $accept === null ? $answer : $accept($answer, $connection);
+                            unset($this->open[$key]);
+                            return $result;
                         }
                     } catch (UnavailableException $failure) {
+                        $connection->close();
+                        unset($this->open[$key]);
                         $this->inDoubt = true;
                         $this->failed($connection->endpoint, $failure);
                     }

@@ -51,7 +51,8 @@ class Channel
         int $connectMs,
         ?int $firstHeartbeatMs,
     ): Attempt {
-        return new Connection($endpoint, $method, $request, $timeoutMs, $connectMs, $firstHeartbeatMs);
+        $connection = $method === 'Hold' ? HoldConnection::class : Connection::class;
+        return new $connection($endpoint, $method, $request, $timeoutMs, $connectMs, $firstHeartbeatMs);
     }
 
     public function prefer(Endpoint $endpoint): void
@@ -74,6 +75,7 @@ class Channel
     /** Does what no thread does in the background. It can take seconds, so it never follows a grant or a renewal. */
     public function catchUp(): void
     {
+        OwnLeases::keepRenewing();
         UnsentRelease::sendDue($this->deployment);
     }
 }

@@ -8,18 +8,19 @@ use Fenceline\Exception\LockException;
 use Fenceline\Status;
 
 /** @internal One attempt at one gateway: a call as JSON over HTTP/1.1. */
-final class Connection extends Attempt
+class Connection extends Attempt
 {
+    protected const ENDS_WITH_REQUEST = false;
     private const MAX_HEAD_BYTES = 16_384;
 
-    private readonly Socket $socket;
+    protected readonly Socket $socket;
     private readonly string $id;
     private readonly bool $wasWritten;
     /** What has come and isn't yet part of the head or the body. */
     private string $unparsed = '';
     /** In lower case. */
     private ?string $head = null;
-    private string $body = '';
+    protected string $body = '';
 
     /**
      * Connects, and sends the request.
@@ -42,9 +43,8 @@ final class Connection extends Attempt
         $message = "POST /fenceline.v1.LockService/$method HTTP/1.1\r\nHost: $endpoint->address\r\n"
             . ($token === null ? '' : "Authorization: Bearer $token\r\n")
             . ($firstHeartbeatMs === null ? '' : "Fenceline-Heartbeat-Ms: $firstHeartbeatMs\r\n")
-            . "Connect-Timeout-Ms: $timeoutMs\r\nFenceline-Request-Id: $this->id\r\n"
-            . "Content-Type: application/json\r\nContent-Length: " . strlen($body) . "\r\n\r\n$body";
-        $this->socket = new Socket($endpoint, $connectMs);
+            . "Fenceline-Request-Id: $this->id\r\n" . $this->content($body, $timeoutMs);
+        $this->socket = new Socket($endpoint, $connectMs, static::ENDS_WITH_REQUEST);
         $this->sentAtMs = Clock::nowMs();
         $this->wasWritten = $this->socket->write($message);
     }
@@ -53,33 +53,79 @@ final class Connection extends Attempt
     {
         $this->heardGateway = false;
         try {
-            if (!$this->receive($timeoutMs)) {
-                return null;
-            }
+            return $this->nextMessage($timeoutMs);
         } catch (LockException $failure) {
             $this->close();
             throw $failure;
         }
-        $this->close(reusable: $this->unparsed === '' && !str_contains($this->head, "\r\nconnection: close"));
-        $answer = json_decode($this->body, true);
-        if (!is_array($answer)) {
-            throw new LockException("the gateway's answer cannot be decoded", Status::Internal);
-        }
-        // After a heartbeat, a failure has the HTTP status 200 too.
-        if (isset($answer['code']) || self::httpStatus($this->head) !== 200) {
-            throw LockException::of(Status::ofCode($answer['code'] ?? ''), $answer['message'] ?? 'no reason given');
-        }
-        return $answer;
     }
 
-    public function close(bool $reusable = false): void
+    public function close(bool $isWhole = false): void
     {
-        $this->hasEnded = true;
-        $this->socket->finish($reusable);
+        if (!$this->hasEnded) { // Another call may have the stream by now.
+            $this->hasEnded = true;
+            $this->socket->finish(
+                reusable: $isWhole && $this->unparsed === '' && !str_contains($this->head, "\r\nconnection: close"),
+            );
+        }
+    }
+
+    /** The request's last headers, and its body. */
+    protected function content(#[\SensitiveParameter] string $json, int $timeoutMs): string
+    {
+        return "Connect-Timeout-Ms: $timeoutMs\r\nContent-Type: application/json\r\n"
+            . 'Content-Length: ' . strlen($json) . "\r\n\r\n$json";
+    }
+
+    /** @return ?array<string, mixed> */
+    protected function nextMessage(int $timeoutMs): ?array
+    {
+        if ($this->receive($timeoutMs)) {
+            return $this->answer();
+        } elseif ($this->heardGateway && trim($this->body) === '') {
+            $this->answerHeartbeat();
+        }
+        return null;
+    }
+
+    /** @return array<string, mixed> The body, once it is whole. */
+    protected function answer(): array
+    {
+        $this->close(isWhole: true);
+        $answer = self::decode($this->body);
+        // After a heartbeat, a failure has the HTTP status 200 too.
+        return isset($answer['code']) || $this->isRefused() ? throw self::failure($answer) : $answer;
+    }
+
+    protected function isRefused(): bool
+    {
+        return $this->head !== null && self::httpStatus($this->head) !== 200;
+    }
+
+    /** Shows that this process is alive. If it dies, a child process may keep the socket open. */
+    protected function answerHeartbeat(): void
+    {
+        if (str_contains($this->head, "\r\nconnection: answer-heartbeats") && trim($this->unparsed) === '') {
+            $this->socket->write("\r\n");
+        }
+    }
+
+    /** @return array<string, mixed> */
+    protected static function decode(#[\SensitiveParameter] string $json): array
+    {
+        return is_array($decoded = json_decode($json, true))
+            ? $decoded
+            : throw new LockException("the gateway's answer cannot be decoded", Status::Internal);
+    }
+
+    /** @param array<string, mixed> $error */
+    protected static function failure(array $error): LockException
+    {
+        return LockException::of(Status::ofCode($error['code'] ?? ''), $error['message'] ?? 'no reason given');
     }
 
     /** Returns whether the response is whole. */
-    private function receive(int $timeoutMs): bool
+    protected function receive(int $timeoutMs): bool
     {
         $bytes = ($this->wasWritten ? $this->socket->read($timeoutMs) : null) ?? throw $this->closed();
         $this->unparsed .= $bytes;
@@ -141,11 +187,6 @@ final class Connection extends Attempt
             if ($size === 0) {
                 return true;
             }
-        }
-        // Shows that this process is alive. If it dies, a child process may keep the socket open.
-        $isInvited = str_contains($this->head, "\r\nconnection: answer-heartbeats");
-        if ($isInvited && trim($this->body . $this->unparsed) === '') {
-            $this->socket->write("\r\n");
         }
         return false;
     }

@@ -9,6 +9,7 @@ use Fenceline\Exception\LeaseLostException;
 use Fenceline\Exception\LockException;
 use Fenceline\Exception\UnavailableException;
 use Fenceline\V1;
+use Fenceline\Watchdog;
 
 /** @internal The calls that present one lease token, each with its own rule for being sent again. */
 final class LeaseCalls
@@ -37,18 +38,26 @@ final class LeaseCalls
         $this->last = null;
         UnsentRelease::forget($this); // It would end the lease that this call returns.
         if ($replaces === 0) {
+            $meanwhile = static function () use ($meanwhile): void {
+                OwnLeases::keepRenewing();
+                $meanwhile?->__invoke();
+            };
             $waitMs = $this->clearTheWay($waitMs, $meanwhile);
         }
-        $this->last = new Call($this->channel, 'Acquire', $this->channel->retryMs, $waitMs, meanwhile: $meanwhile);
+        $watchdog = $replaces === 0 ? $terms->watchdog : null;
+        $method = $watchdog === null ? 'Acquire' : 'Hold';
+        $this->last = new Call($this->channel, $method, $this->channel->retryMs, $waitMs, meanwhile: $meanwhile);
         return $this->last->run(
-            fn (int $waitMs) => $this->request(['waitMs' => $waitMs, 'replaces' => $replaces] + $terms->request()),
-            static function (array $answer, float $sentAtMs) use ($terms): Grant {
-                $ttlMs = (int) $answer['longTtlMs'];
-                $grant = new Grant((int) $answer['fencingToken'], $sentAtMs, $ttlMs, $answer['waitedMs']);
+            function (int $waitMs) use ($terms, $replaces, $watchdog): array {
+                $acquire = $this->request(['waitMs' => $waitMs, 'replaces' => $replaces] + $terms->request());
+                return $watchdog === null ? $acquire : self::holdRequest($acquire, $watchdog);
+            },
+            static function (#[\SensitiveParameter] array $answer, Attempt $attempt) use ($terms): Grant {
+                $grant = Grant::of($answer, $attempt);
                 // Asking again renews the lease, or queues anew if it has run out.
                 return Clock::msUntil($grant->safeUntilMs) >= $terms->ttlMs / 3
                     ? $grant
-                    : throw new UnavailableException("the grant arrived with too little left of its $ttlMs ms");
+                    : throw new UnavailableException("the grant arrived with too little left of its $grant->ttlMs ms");
             },
         );
     }
@@ -63,17 +72,25 @@ final class LeaseCalls
         if ($byMs - Clock::nowMs() > self::AMPLE_MS) {
             $this->channel->catchUp();
         }
-        $checkTime = fn () => Clock::nowMs() < $byMs
-            || throw new LeaseLostException("the lease on '$this->name' ran out before it could be renewed");
-        // A third of what is left, so that other gateways can still be asked.
-        $patienceMs = (int) ceil(min(Call::SILENCE_MS, max($byMs - Clock::nowMs(), 1) / 3));
-        $this->last = new Call($this->channel, 'Renew', $this->channel->retryMs, 0, $patienceMs, $checkTime);
+        $this->last = $this->renewal('Renew', static fn () => $byMs);
         return $this->last->run(
             fn () => $this->request(['longTtlMs' => $ttlMs]),
-            static fn (array $answer, float $sentAtMs) => $isOwn((int) $answer['fencingToken'])
-                ? new Grant((int) $answer['fencingToken'], $sentAtMs, (int) $answer['longTtlMs'])
+            static fn (array $answer, Attempt $attempt) => $isOwn((int) $answer['fencingToken'])
+                ? Grant::of($answer, $attempt)
                 : throw new UnavailableException('another lease with the same lease token was renewed'),
         );
+    }
+
+    /**
+     * Has a gateway take over the lease's renewals.
+     *
+     * @param \Closure(): float $byMs Past this moment the lease counts as lost.
+     */
+    public function takeOver(Watchdog $watchdog, int $fencingToken, \Closure $byMs): Grant
+    {
+        $request = self::holdRequest($this->request(['ttlMs' => $watchdog->ttlMs]), $watchdog);
+        return $this->renewal('Hold', $byMs)
+            ->run(static fn () => $request + ['fencingToken' => $fencingToken], Grant::of(...));
     }
 
     /**
@@ -116,6 +133,25 @@ final class LeaseCalls
     public function request(array $fields): array
     {
         return ['name' => $this->name, 'leaseToken' => $this->leaseToken->getValue()] + $fields;
+    }
+
+    /**
+     * @param array<string, mixed> $acquire
+     * @return array<string, mixed>
+     */
+    private static function holdRequest(#[\SensitiveParameter] array $acquire, Watchdog $watchdog): array
+    {
+        return ['acquire' => $acquire, 'graceMs' => $watchdog->graceMs, 'maxHoldMs' => $watchdog->maxHoldMs];
+    }
+
+    /** @param \Closure(): float $byMs */
+    private function renewal(string $method, \Closure $byMs): Call
+    {
+        $checkTime = fn () => $byMs() > Clock::nowMs()
+            || throw new LeaseLostException("the lease on '$this->name' ran out before it could be renewed");
+        // A third of what is left, so that other gateways can still be asked.
+        $patienceMs = (int) ceil(min(Call::SILENCE_MS, max($byMs() - Clock::nowMs(), 1) / 3));
+        return new Call($this->channel, $method, $this->channel->retryMs, 0, $patienceMs, $checkTime);
     }
 
     /** Sends the releases that failed, lest an acquire wait for this process itself. Returns the rest of the wait. */

@@ -12,6 +12,9 @@ final class Limits
     public const MIN_TTL_MS = 100;
     public const MAX_TTL_MS = 1_000 * 365 * 24 * 3_600_000;
     public const MAX_COOLDOWN_MS = 14 * 24 * 3_600_000;
+    public const MAX_HOLD_MS = 14 * 24 * 3_600_000;
+    /** Each takes a connection, and a process may often have only 1,024 files open. */
+    public const MAX_WATCHED_NAMES = 256;
     public const MAX_WAIT_MS = 3_600_000;
     public const MAX_HOLDERS = 1_000_000;
     public const MAX_UINT32 = 0xffffffff;

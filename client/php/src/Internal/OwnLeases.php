@@ -9,9 +9,13 @@ use Fenceline\Lease;
 /** @internal The leases that this process has acquired and still refers to. */
 final class OwnLeases
 {
+    /** So that a call's cost doesn't grow with the number of leases. */
+    private const LOOK_EVERY_MS = 250;
+
     /** @var ?\WeakMap<Lease, string> With the fiber or coroutine that acquired each. */
     private static ?\WeakMap $all = null;
     private static bool $hasSeenCoroutines = false;
+    private static float $lookAtMs = 0;
 
     public static function add(Lease $lease): void
     {
@@ -27,6 +31,17 @@ final class OwnLeases
             $leases[] = $lease;
         }
         return $leases;
+    }
+
+    /** Lets each watchdog whose gateway has gone move to another. */
+    public static function keepRenewing(): void
+    {
+        if (Clock::nowMs() >= self::$lookAtMs) {
+            self::$lookAtMs = Clock::nowMs() + self::LOOK_EVERY_MS;
+            foreach (self::all() as $lease) {
+                $lease->remainingMs();
+            }
+        }
     }
 
     /** Whether another fiber or coroutine holds this lock, and could not run while this one waited for it. */

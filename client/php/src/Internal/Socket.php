@@ -21,10 +21,12 @@ final class Socket
     private $stream;
     private readonly string $id;
     private readonly bool $isKept;
+    private ?RequestEnd $requestEnd = null;
     /** Whether it has carried a call before. */
     public readonly bool $isReused;
 
-    public function __construct(Endpoint $endpoint, int $timeoutMs)
+    /** @param bool $endsWithRequest Cancels the call if it is still running then. */
+    public function __construct(Endpoint $endpoint, int $timeoutMs, bool $endsWithRequest)
     {
         // A forked child must not use its parent's streams. Swoole's streams work only inside a coroutine, and PHP's
         // own would block every coroutine.
@@ -39,6 +41,7 @@ final class Socket
         self::$taken[$this->id] = true;
         try {
             $this->open($endpoint, $timeoutMs);
+            $this->requestEnd = $endsWithRequest ? RequestEnd::then($this->close(...)) : null;
         } catch (\Throwable $failure) {
             $this->finish(reusable: false);
             throw $failure;
@@ -53,20 +56,31 @@ final class Socket
     /** Returns the next bytes, an empty string if none came in time, or null if the connection is closed. */
     public function read(int $timeoutMs): ?string
     {
+        if ($timeoutMs === 0) { // With TLS, a time-out of zero never ends.
+            stream_set_blocking($this->stream, false);
+            $bytes = (string) @fread($this->stream, self::IDLE);
+            stream_set_blocking($this->stream, true);
+            return $bytes !== '' || !stream_get_meta_data($this->stream)['eof'] ? $bytes : null;
+        }
         stream_set_timeout($this->stream, 0, $timeoutMs * 1000);
         $bytes = (string) @fread($this->stream, self::IDLE);
         return $bytes !== '' || stream_get_meta_data($this->stream)['timed_out'] ? $bytes : null;
     }
 
-    /** Closing a stream cancels its call. */
     public function finish(bool $reusable): void
     {
-        if ($reusable && $this->isKept) {
-            stream_set_chunk_size($this->stream, self::IDLE);
-        } elseif (is_resource($this->stream)) {
+        $this->requestEnd?->cancel();
+        $reusable && $this->isKept ? stream_set_chunk_size($this->stream, self::IDLE) : $this->close();
+        unset(self::$taken[$this->id]);
+    }
+
+    /** Cancels the stream's call, even if a child process has a copy of the socket. */
+    private function close(): void
+    {
+        if (is_resource($this->stream)) {
+            @stream_socket_shutdown($this->stream, STREAM_SHUT_RDWR);
             @fclose($this->stream);
         }
-        unset(self::$taken[$this->id]);
     }
 
     private function open(Endpoint $endpoint, int $timeoutMs): void
@@ -78,7 +92,7 @@ final class Socket
             ?: throw new ConnectionFailure($error ?: "cannot connect (error $errno)");
         $state = stream_set_chunk_size($this->stream, self::IN_CALL);
         if ($state === self::IN_CALL) {
-            @fclose($this->stream);
+            $this->close();
             $this->open($endpoint, $timeoutMs);
             return;
         }

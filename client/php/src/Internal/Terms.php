@@ -7,6 +7,7 @@ namespace Fenceline\Internal;
 use Fenceline\Exception\LockException;
 use Fenceline\Mode;
 use Fenceline\V1;
+use Fenceline\Watchdog;
 
 /** @internal The lease that a caller asks for, checked. */
 final class Terms
@@ -21,6 +22,7 @@ final class Terms
         public readonly int $maxWaiters = 0,
         ?string $owner = null,
         public readonly bool $longLived = false,
+        public readonly ?Watchdog $watchdog = null,
     ) {
         Limits::name($name);
         Limits::ttlMs($ttlMs);
@@ -56,12 +58,18 @@ final class Terms
         return gethostname() . ':' . getmypid();
     }
 
-    /** A copy with the given values changed. Giving a mode turns a semaphore into a lock. */
+    /** A copy with the given values changed. A mode turns a semaphore into a lock, and a time stays exact. */
     public function with(?Mode $mode, ?int $ttlMs): self
     {
-        $maxHolders = $mode === null ? $this->maxHolders : null;
-        $ttlMs ??= $this->ttlMs;
-        return new self($this->name, $ttlMs, $mode ?? $this->mode, $maxHolders, 0, $this->owner, $this->longLived);
+        return new self(
+            $this->name,
+            $ttlMs ?? $this->ttlMs,
+            $mode ?? $this->mode,
+            $mode === null ? $this->maxHolders : null,
+            owner: $this->owner,
+            longLived: $this->longLived,
+            watchdog: $ttlMs === null ? $this->watchdog : null,
+        );
     }
 
     /** @return array<string, mixed> Its fields of an AcquireRequest. */

@@ -1,6 +1,7 @@
 // Lends the repository's test bed to PHP: a JSON line for each call, and one for its result.
 // Everything that it started ends when its input closes.
 import { createInterface } from "node:readline";
+import { reverseProxies } from "../../../../dist/testbed/reverse-proxies.js";
 import { makeCertificates } from "../../../../dist/testbed/certificates.js";
 import { Gateway } from "../../../../dist/testbed/gateway.js";
 import { scratchFolder } from "../../../../dist/testbed/processes.js";
@@ -12,6 +13,11 @@ const objects = [
     redis: () => RedisServer.start(),
     gateway: (redisUrl, options) => Gateway.start(redisUrl, options),
     proxy: (address) => TcpProxy.start(address),
+    nginx: async (addresses) =>
+      Object.assign(
+        new (class Nginx {})(),
+        await reverseProxies.nginx(addresses.map((address) => ({ address, metricsAddress: address }))),
+      ),
     certificates: makeCertificates,
     scratchFolder,
   },
