@@ -1,4 +1,5 @@
-// Hold through real proxies, and for a host that vanishes. It needs root, for network namespaces.
+// Hold through real proxies and a restart of Redis, and for a host that vanishes.
+// The last needs root, for network namespaces.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
@@ -37,6 +38,16 @@ describe.each(Object.keys(reverseProxies))("through %s", (kind) => {
       await until(async () => !(await holderOf(closed)), "the lease to run out");
     },
   );
+});
+
+test("a Hold keeps its lease while Redis restarts empty, and through the recovery window", async () => {
+  const acquire = newLease(2 * ttlMs);
+  const hold = openHold(shared.gateway.address, "gRPC", { acquire });
+  const { fencingToken } = await hold.message(0);
+  await shared.redis.restart();
+  await hold.message(4);
+  expect(await shared.gateway.metric("fenceline_recoveries_total")).toBeGreaterThan(0);
+  expect(await holderOf(acquire)).toMatchObject({ fencingToken });
 });
 
 test.concurrent.for(["0.0.0.0", "[::]"])(
