@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 set -euo pipefail
 
-.ci/apt-install composer debian-archive-keyring nginx php-cli php-codesniffer php-fpm php-laravel-framework php-redis \
-  php-symfony-lock php-symfony-process php-symfony-semaphore phpmd phpunit
+.ci/apt-install composer debian-archive-keyring nginx php-cli php-codesniffer php-doctrine-dbal php-fpm \
+  php-laravel-framework php-redis php-sqlite3 php-symfony-{dependency-injection,http-kernel,lock,process,semaphore} phpmd phpunit
 releases=$(mktemp -d)
 trap 'wait; rm -rf "$releases"' EXIT
 cd client/php
@@ -19,7 +19,7 @@ frameworks() {
   "$root/php" -r 'require "tests/bootstrap.php"; printf("PHP %s, Laravel %s, Symfony %s\n", PHP_VERSION,
     Illuminate\Foundation\Application::VERSION, Symfony\Component\HttpKernel\Kernel::VERSION);'
   "$root/php" "$root/usr/bin/phpunit" --no-configuration --bootstrap tests/bootstrap.php --cache-directory "$root" \
-    --fail-on-risky --fail-on-warning tests/Laravel tests/Symfony tests/Applications
+    --fail-on-risky --fail-on-warning tests/Laravel tests/Symfony tests/Transactions tests/Applications
 }
 frameworks trixie >"$releases/trixie.log" 2>&1 & # Laravel 10 and Symfony 6.4
 older=$!

@@ -18,6 +18,8 @@ use Fenceline\Internal\OwnLeases;
 use Fenceline\Internal\Renewals;
 use Fenceline\Internal\Shutdown;
 use Fenceline\Internal\Terms;
+use Fenceline\Transactions\DeadlockCheck;
+use Fenceline\Transactions\Scope;
 
 /**
  * One hold on a lock. Unless it has a watchdog, call renew() before remainingMs() reaches zero.
@@ -26,6 +28,13 @@ use Fenceline\Internal\Terms;
  */
 class Lease
 {
+    /** @internal Whether another process may have extended it, so that this one's clock proves no loss. */
+    public bool $isPortable = false;
+    /** @internal Whether another process is expected to release it. */
+    public bool $isHandedOn = false;
+    /** @internal Whether its release neither waits for a transaction nor fails one. */
+    public bool $ignoresTransactions = false;
+
     private readonly int $pid;
     /** Null while it is being acquired. */
     private ?int $fencingToken = null;
@@ -37,8 +46,11 @@ class Lease
     /** Whether it held until release() was called. Null before that. */
     private ?bool $heldToTheEnd = null;
     private bool $released = false;
+    private bool $isRetaken = false;
+    /** It stays exclusive until its transaction has ended. */
+    private bool $downgradesLater = false;
 
-    private function __construct(private readonly LeaseCalls $calls, private Terms $terms)
+    private function __construct(private LeaseCalls $calls, private Terms $terms)
     {
         $this->pid = (int) getmypid();
     }
@@ -47,6 +59,16 @@ class Lease
     public static function acquire(LeaseCalls $calls, Terms $terms, int $waitMs, ?\Closure $meanwhile = null): self
     {
         Limits::range('waitMs', $waitMs, 0, Limits::MAX_WAIT_MS);
+        $scope = Scope::current();
+        $meanwhile = DeadlockCheck::during($calls, $meanwhile);
+        $lease = $scope->kept->retake($calls, $terms, $waitMs, $meanwhile)
+            ?? self::queue($calls, $terms, $waitMs, $meanwhile);
+        $scope->guards->granted($lease, $terms->longLived);
+        return $lease;
+    }
+
+    private static function queue(LeaseCalls $calls, Terms $terms, int $waitMs, ?\Closure $meanwhile): self
+    {
         $blocksHolder = $waitMs > 0 && OwnLeases::wouldBlockHolder($calls->channel, $terms->name);
         $lease = new self($calls, $terms);
         Shutdown::watch($lease); // Before the call, since the script may die while it waits.
@@ -78,7 +100,7 @@ class Lease
 
     public function name(): string
     {
-        return $this->terms->name;
+        return substr($this->terms->name, strlen($this->calls->prefix));
     }
 
     /** Present it to the guarded resource with the first read and with every write. Only swap() changes it. */
@@ -89,7 +111,7 @@ class Lease
 
     public function mode(): Mode
     {
-        return $this->swapping?->mode === Mode::Shared ? Mode::Shared : $this->terms->mode;
+        return $this->downgradesLater || $this->swapping?->mode === Mode::Shared ? Mode::Shared : $this->terms->mode;
     }
 
     /**
@@ -129,11 +151,11 @@ class Lease
     public function swap(?Mode $mode = null, ?int $ttlMs = null): void
     {
         $terms = $this->terms->with($mode, $ttlMs);
-        $this->whileHeld(fn () => $this->sendSwap($terms));
+        $this->swapTo($terms, $mode === null ? $this->mode() : $mode);
     }
 
     /**
-     * Safe to repeat. Does nothing in a forked child.
+     * Safe to repeat. Does nothing in a forked child. Inside a transaction, the lock stays taken until that ends.
      *
      * @param int $cooldownMs Keeps the lock taken for this long from now.
      * @return bool Whether the lease held until now.
@@ -146,6 +168,10 @@ class Lease
             return false;
         }
         $isFirst = $this->heldToTheEnd === null;
+        if (!$this->ignoresTransactions && Scope::current()->keeps($this->calls) && $this->heldForMs() > 0) {
+            Scope::current()->kept->keep($this->calls, $this->heir(), $cooldownMs);
+            [$this->heldToTheEnd, $this->released, $isFirst] = [true, true, false];
+        }
         $this->heldToTheEnd ??= $this->heldForMs() > 0;
         Shutdown::forget($this);
         $this->renewals?->preferGateway();
@@ -162,6 +188,9 @@ class Lease
         } finally {
             $this->renewals?->stop(waitMs: 1);
             $this->renewals = null;
+            if ($isFirst) {
+                Scope::current()->guards->drop($this->calls, !$this->heldToTheEnd && !$this->ignoresTransactions);
+            }
         }
         return $this->heldToTheEnd;
     }
@@ -189,6 +218,7 @@ class Lease
     /** Lets it outlive the script, until its time is up. With $unlessFatal, a fatal error still releases it. */
     public function detach(bool $unlessFatal = false): void
     {
+        $this->isHandedOn = $this->isHandedOn || !$unlessFatal;
         $unlessFatal ? Shutdown::watch($this, onlyIfFatal: true) : Shutdown::forget($this);
     }
 
@@ -200,6 +230,7 @@ class Lease
      */
     public function guard(callable $work): mixed
     {
+        Scope::current()->guards->add($this, isCallback: true);
         try {
             $result = $work($this);
         } finally {
@@ -230,6 +261,34 @@ class Lease
             $this->renewals?->stop();
             $this->renewals = null;
         }
+    }
+
+    /** @internal No work was done under it since it was acquired, so a transaction needn't keep it. */
+    public function markUnused(): void
+    {
+        $this->ignoresTransactions = !$this->isRetaken;
+    }
+
+    /** @internal Takes the lease over, watchdog included, while its transaction keeps it. */
+    public function heir(): self
+    {
+        OwnLeases::add($heir = clone $this);
+        [$this->renewals, $heir->downgradesLater] = [null, false];
+        return $heir;
+    }
+
+    /** @internal Makes an heir the lease that these calls ask for. */
+    public function retake(LeaseCalls $calls, Terms $terms): void
+    {
+        $this->swapTo($terms, $terms->mode);
+        $this->calls = $calls->withTokenOf($this->calls);
+        [$this->isRetaken, $this->isPortable, $this->isHandedOn] = [true, false, false];
+    }
+
+    /** @internal */
+    public function calls(): LeaseCalls
+    {
+        return $this->calls;
     }
 
     /** @internal */
@@ -316,6 +375,21 @@ class Lease
         } catch (LeaseLostException $loss) {
             $this->lose();
             throw $loss;
+        }
+    }
+
+    /** A writer lets nobody in before its transaction has ended, since they would read old rows. */
+    private function swapTo(Terms $terms, Mode $mode): void
+    {
+        $isWriter = $this->terms->mode === Mode::Exclusive && $this->terms->maxHolders === null;
+        $staysWriter = $isWriter && Scope::current()->keeps($this->calls);
+        $this->whileHeld(fn () => $this->sendSwap($staysWriter ? $terms->with(Mode::Exclusive, null) : $terms));
+        $this->downgradesLater = $mode === Mode::Shared && $this->terms->mode !== Mode::Shared;
+        if ($this->downgradesLater) {
+            Scope::current()->postpone(function (): void {
+                $ttlMs = $this->terms->watchdog === null ? max($this->heldForMs(), Limits::MIN_TTL_MS) : null;
+                $this->downgradesLater && $this->swap(Mode::Shared, $ttlMs);
+            });
         }
     }
 

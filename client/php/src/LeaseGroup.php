@@ -56,6 +56,7 @@ class LeaseGroup
             return $group->remainingMs() > 0 ? $group : throw new LeaseLostException('an earlier lease has ended');
         } catch (\Throwable $failure) {
             try {
+                array_map(static fn (Lease $lease) => $lease->markUnused(), $group->leases);
                 $group->release();
             } finally {
                 throw $failure; // It matters more than a failed release, which is sent again.

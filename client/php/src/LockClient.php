@@ -14,6 +14,7 @@ use Fenceline\Internal\Limits;
 use Fenceline\Internal\OwnLeases;
 use Fenceline\Internal\Terms;
 use Fenceline\Internal\UnsentRelease;
+use Fenceline\Transactions\Scope;
 
 /**
  * Takes locks through Fenceline gateways. It connects on first use. Every failure is a LockException.
@@ -29,6 +30,9 @@ class LockClient
     public const RETRY_MS = 5_000;
 
     private readonly Channel $channel;
+    private string $prefix = '';
+    /** @var list<Safeguard> */
+    private array $without = [];
 
     /**
      * @param string|list<string>|null $address HOST:PORT, or several in a list or with commas.
@@ -49,6 +53,22 @@ class LockClient
             Endpoint::all($address, $token, $tls, $allowInsecureToken),
             Limits::range('retryMs', $retryMs, 0, Limits::MAX_WAIT_MS),
         );
+    }
+
+    /** The same client, for locks to which these rules don't apply. */
+    public function without(Safeguard ...$safeguards): static
+    {
+        $client = clone $this;
+        $client->without = [...$this->without, ...$safeguards];
+        return $client;
+    }
+
+    /** The same client, for the names under a prefix. It adds that to each name, and never shows it. */
+    public function withPrefix(string $prefix): static
+    {
+        $client = clone $this;
+        $client->prefix .= $prefix;
+        return $client;
     }
 
     /**
@@ -74,7 +94,7 @@ class LockClient
     ): mixed {
         $watchdog = self::watchdog($ttlMs, $watchdog);
         $ttlMs ??= $watchdog->ttlMs;
-        $terms = new Terms($name, $ttlMs, $mode, $maxHolders, $maxWaiters, $owner, $longLived, $watchdog);
+        $terms = $this->terms($name, $ttlMs, $mode, $maxHolders, $maxWaiters, $owner, $longLived, $watchdog);
         return Lease::acquire($this->leaseCalls($name), $terms, $waitMs)->guard($work);
     }
 
@@ -101,8 +121,8 @@ class LockClient
     ): mixed {
         $watchdog = self::watchdog($ttlMs, $watchdog);
         $ttlMs ??= $watchdog->ttlMs;
-        $terms = static fn (string $name)
-            => new Terms($name, $ttlMs, $mode, $maxHolders, $maxWaiters, $owner, $longLived, $watchdog);
+        $terms = fn (string $name)
+            => $this->terms($name, $ttlMs, $mode, $maxHolders, $maxWaiters, $owner, $longLived, $watchdog);
         return LeaseGroup::acquire($names, $terms, $waitMs, $this->leaseCalls(...))->guard($work);
     }
 
@@ -130,7 +150,13 @@ class LockClient
         #[\SensitiveParameter] ?string $leaseToken = null,
         bool $longLived = false,
     ): Lease {
-        $terms = new Terms($name, $ttlMs, $mode, $maxHolders, $maxWaiters, $owner, $longLived);
+        $terms = $this->terms($name, $ttlMs, $mode, $maxHolders, $maxWaiters, $owner, $longLived);
+        if ($leaseToken !== null && $leaseToken !== ($this->keptLeaseToken($name) ?? $leaseToken)) {
+            throw new LockException(
+                "this transaction keeps '$name', and can take it again only without a lease token of your own",
+                Status::FailedPrecondition,
+            );
+        }
         return Lease::acquire($this->leaseCalls($name, $leaseToken), $terms, $waitMs);
     }
 
@@ -170,8 +196,8 @@ class LockClient
         ?string $owner = null,
         bool $longLived = false,
     ): LeaseGroup {
-        $terms = static fn (string $name)
-            => new Terms($name, $ttlMs, $mode, $maxHolders, $maxWaiters, $owner, $longLived);
+        $terms = fn (string $name)
+            => $this->terms($name, $ttlMs, $mode, $maxHolders, $maxWaiters, $owner, $longLived);
         return LeaseGroup::acquire($names, $terms, $waitMs, $this->leaseCalls(...));
     }
 
@@ -195,13 +221,19 @@ class LockClient
     /** Ends this lease token's lease. Returns false if it had none. */
     public function release(string $name, #[\SensitiveParameter] string $leaseToken): bool
     {
-        return $this->leaseCalls($name, $leaseToken)->release();
+        return Scope::current()->kept->releaseByToken($this->leaseCalls($name, $leaseToken));
+    }
+
+    /** @internal That of a lease which the caller's transaction keeps, and which the next acquire will get. */
+    public function keptLeaseToken(string $name): ?string
+    {
+        return Scope::current()->kept->find($this->channel, $this->prefix . $name)?->calls->leaseToken->getValue();
     }
 
     /** Who holds a lock, and who waits. */
     public function inspect(string $name): V1\LockInfo
     {
-        return new V1\LockInfo($this->channel->call('Inspect', ['name' => Limits::name($name)])['lock']);
+        return $this->shown($this->channel->call('Inspect', ['name' => Limits::name($this->prefix . $name)])['lock']);
     }
 
     /**
@@ -211,11 +243,11 @@ class LockClient
      */
     public function list(string $prefix = ''): \Generator
     {
-        $request = ['prefix' => Limits::text('prefix', $prefix, 0, Limits::MAX_NAME_BYTES)];
+        $request = ['prefix' => Limits::text('prefix', $this->prefix . $prefix, 0, Limits::MAX_NAME_BYTES)];
         do {
             $page = $this->channel->call('ListLocks', $request);
             foreach ($page['locks'] as $lock) {
-                yield new V1\LockInfo($lock);
+                yield $this->shown($lock);
             }
             $request['pageToken'] = $page['nextPageToken'];
         } while ($page['nextPageToken'] !== '');
@@ -230,7 +262,7 @@ class LockClient
     public function forceRelease(string $name, int $fencingToken, bool $immediate = false, string $reason = ''): bool
     {
         return $this->channel->call('ForceRelease', [
-            'name' => Limits::name($name),
+            'name' => Limits::name($this->prefix . $name),
             'fencingToken' => Limits::range('fencingToken', $fencingToken, 1, 2 ** 53 - 1),
             'immediate' => $immediate,
             'reason' => Limits::text('reason', $reason, 0, Limits::MAX_NOTE_BYTES),
@@ -277,12 +309,24 @@ class LockClient
         return $ttlMs === null ? $watchdog ?? new Watchdog() : null;
     }
 
+    private function terms(string $name, mixed ...$rest): Terms
+    {
+        return new Terms($this->prefix . $name, ...$rest);
+    }
+
     private function leaseCalls(string $name, #[\SensitiveParameter] ?string $leaseToken = null): LeaseCalls
     {
         if ($leaseToken === '') {
             throw LockException::invalid('leaseToken must not be empty'); // The gateway would make its own.
         }
         $leaseToken = new \SensitiveParameterValue($leaseToken ?? bin2hex(random_bytes(16)));
-        return new LeaseCalls($this->channel, Limits::name($name), $leaseToken);
+        $name = Limits::name($this->prefix . $name);
+        return new LeaseCalls($this->channel, $name, $leaseToken, $this->prefix, $this->without);
+    }
+
+    /** @param array<string, mixed> $lock */
+    private function shown(array $lock): V1\LockInfo
+    {
+        return new V1\LockInfo(['name' => substr($lock['name'], strlen($this->prefix))] + $lock);
     }
 }

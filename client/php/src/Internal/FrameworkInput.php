@@ -38,6 +38,12 @@ final class FrameworkInput
             : self::MIN_TTL_MS;
     }
 
+    /** Docker's env files keep these. In a prefix, they would give this process other locks than its peers. */
+    public static function hasEnvFileSlip(string $value): bool
+    {
+        return preg_match('/["\']|(^|\s)#|\$[{(A-Z]/', $value) === 1;
+    }
+
     private static function isText(string $bytes): bool
     {
         return preg_match('/\x{fffd}/u', $bytes) === 0;

@@ -8,6 +8,7 @@ use Fenceline\Exception\ClientClosedException;
 use Fenceline\Exception\LeaseLostException;
 use Fenceline\Exception\LockException;
 use Fenceline\Exception\UnavailableException;
+use Fenceline\Safeguard;
 use Fenceline\V1;
 use Fenceline\Watchdog;
 
@@ -19,11 +20,27 @@ final class LeaseCalls
 
     private ?Call $last = null;
 
+    /**
+     * @param string $prefix The client's, with which $name begins.
+     * @param list<Safeguard> $without
+     */
     public function __construct(
         public readonly Channel $channel,
         public readonly string $name,
         public readonly \SensitiveParameterValue $leaseToken,
+        public readonly string $prefix = '',
+        private readonly array $without = [],
     ) {
+    }
+
+    public function has(Safeguard $safeguard): bool
+    {
+        return !in_array($safeguard, $this->without, true);
+    }
+
+    public function withTokenOf(self $other): self
+    {
+        return new self($this->channel, $this->name, $other->leaseToken, $this->prefix, $this->without);
     }
 
     /** Whether a gateway may have acted on an attempt of the last call without this process hearing of it. */

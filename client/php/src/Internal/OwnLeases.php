@@ -9,6 +9,8 @@ use Fenceline\Lease;
 /** @internal The leases that this process has acquired and still refers to. */
 final class OwnLeases
 {
+    /** What coroutine() returns outside every fiber and coroutine. */
+    public const MAIN = '0-0';
     /** So that a call's cost doesn't grow with the number of leases. */
     private const LOOK_EVERY_MS = 250;
 
@@ -50,7 +52,7 @@ final class OwnLeases
         $waiter = self::coroutine();
         $readsYield = self::swooleId() > 0 && (\Swoole\Runtime::getHookFlags() & SWOOLE_HOOK_TCP) !== 0;
         foreach (self::$hasSeenCoroutines && !$readsYield ? self::$all ?? [] : [] as $lease => $holder) {
-            $isSameLock = $lease->name() === $name && $lease->channel()->deployment === $channel->deployment;
+            $isSameLock = $lease->calls()->name === $name && $lease->channel()->deployment === $channel->deployment;
             if ($isSameLock && $holder !== $waiter && $lease->isOpen()) {
                 return true;
             }
@@ -64,11 +66,11 @@ final class OwnLeases
         return class_exists(\Swoole\Coroutine::class, false) ? max(0, \Swoole\Coroutine::getCid()) : 0;
     }
 
-    private static function coroutine(): string
+    public static function coroutine(): string
     {
         $fiber = \Fiber::getCurrent();
         $coroutine = ($fiber === null ? 0 : spl_object_id($fiber)) . '-' . self::swooleId();
-        self::$hasSeenCoroutines = self::$hasSeenCoroutines || $coroutine !== '0-0';
+        self::$hasSeenCoroutines = self::$hasSeenCoroutines || $coroutine !== self::MAIN;
         return $coroutine;
     }
 }

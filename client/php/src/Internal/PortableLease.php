@@ -50,10 +50,12 @@ final class PortableLease
         ?string $owner = null,
         #[\SensitiveParameter] ?string $leaseToken = null,
         bool $longLived = false,
+        int $maxWaiters = 0,
     ): self {
-        $leaseToken ??= bin2hex(random_bytes(16));
-        $lease = $client->acquire($name, $ttlMs, $waitMs, $mode, $maxHolders, 0, $owner, $leaseToken, $longLived);
-        $portable = new self($client, $name, new \SensitiveParameterValue($leaseToken), $lease->fencingToken());
+        $lease = $client
+            ->acquire($name, $ttlMs, $waitMs, $mode, $maxHolders, $maxWaiters, $owner, $leaseToken, $longLived);
+        $lease->isPortable = true;
+        $portable = new self($client, $name, $lease->calls()->leaseToken, $lease->fencingToken());
         $portable->lease = $lease;
         $portable->passed = false;
         return $portable;

@@ -7,6 +7,7 @@ namespace Fenceline\Internal;
 use Fenceline\Exception\LockException;
 use Fenceline\Exception\UnavailableException;
 use Fenceline\Lease;
+use Fenceline\Transactions\Scope;
 
 /** @internal Releases what a script still holds when it ends. A fatal error skips `finally`, but not this. */
 final class Shutdown
@@ -69,6 +70,7 @@ final class Shutdown
                 }
             }
         }
+        Scope::current()->endScript();
         UnsentRelease::sendLast($unreachable);
         self::$reserve = null;
     }

@@ -5,8 +5,11 @@ declare(strict_types=1);
 namespace Fenceline\Laravel;
 
 use Fenceline\Exception\LockException;
+use Fenceline\Internal\FrameworkInput;
+use Fenceline\Internal\Limits;
 use Fenceline\Internal\Prefixes;
 use Fenceline\LockClient;
+use Fenceline\Safeguard;
 use Fenceline\Tls;
 use Illuminate\Cache;
 use Illuminate\Contracts\Cache\LockProvider;
@@ -30,6 +33,15 @@ final class Driver
         }
         $store = self::subclass($cache->store($values)->getStore(), self::locks($settings, $config));
         return $cache->repository($store, $config + $ofValues);
+    }
+
+    /** The client of the default store, or else of the first `fenceline` store, with its `lock_prefix`. */
+    public static function applicationClient(#[\SensitiveParameter] Settings $settings): LockClient
+    {
+        $isOurs = static fn (mixed $store) => ($store['driver'] ?? null) === 'fenceline';
+        $stores = array_filter($settings->get('cache.stores', []), $isOurs);
+        $config = $stores[$settings->get('cache.default') ?? ''] ?? array_values($stores)[0] ?? [];
+        return self::client($config)->withPrefix(self::prefix($config, 'lock_prefix') ?? '');
     }
 
     private static function subclass(Store $store, Locks $locks): Store
@@ -70,10 +82,8 @@ final class Driver
     }
 
     /** @param array<string, mixed> $config */
-    private static function locks(
-        #[\SensitiveParameter] Settings $settings,
-        #[\SensitiveParameter] array $config,
-    ): Locks {
+    private static function client(#[\SensitiveParameter] array $config): LockClient
+    {
         $client = new LockClient(
             $config['address'] ?? null,
             $config['token'] ?? null,
@@ -85,17 +95,56 @@ final class Driver
             filter_var($config['allow_insecure_token'] ?? false, FILTER_VALIDATE_BOOL),
             (int) ($config['retry_ms'] ?? LockClient::RETRY_MS),
         );
+        return $client->without(...Safeguard::listed($config['without'] ?? []));
+    }
+
+    /** @param array<string, mixed> $config */
+    private static function locks(
+        #[\SensitiveParameter] Settings $settings,
+        #[\SensitiveParameter] array $config,
+    ): Locks {
         // Some applications leave the cache's prefix empty, and are told apart by that of their Redis keys.
         $application = (string) ($settings->get('cache.prefix') ?: $settings->get('database.redis.options.prefix'));
         $secrets = array_filter([$settings->get('app.key'), ...(array) $settings->get('app.previous_keys')])
             ?: array_filter([$config['token'] ?? Env::get('FENCELINE_TOKEN')]);
-        $frameworkPrefix = $config['framework_prefix'] ?? null;
+        $frameworkPrefix = self::prefix($config, 'framework_prefix');
         return new Locks(
-            $client,
+            self::client($config),
             new Seal(array_values($secrets), $application),
-            $config['lock_prefix'] ?? '',
+            self::prefix($config, 'lock_prefix') ?? '',
             static fn (string $storePrefix): string => $frameworkPrefix ?? ($storePrefix ?: $application),
             new Prefixes($config['long_lived'] ?? []),
+            self::maxWaiters($config['max_waiters'] ?? null),
+            self::isShared($settings, $config['values']),
         );
+    }
+
+    /** @param array<string, mixed> $config */
+    private static function prefix(#[\SensitiveParameter] array $config, string $key): ?string
+    {
+        $prefix = isset($config[$key]) ? trim((string) $config[$key]) : null;
+        return FrameworkInput::hasEnvFileSlip($prefix ?? '')
+            ? throw LockException::invalid("'$key' has quotes, a comment or an unexpanded variable in it")
+            : $prefix;
+    }
+
+    private static function maxWaiters(mixed $setting): int
+    {
+        $range = ['min_range' => 0, 'max_range' => Limits::MAX_UINT32];
+        return filter_var($setting ?: 0, FILTER_VALIDATE_INT, ['options' => $range, 'flags' => FILTER_NULL_ON_FAILURE])
+            ?? throw LockException::invalid("'max_waiters' must be a whole number, or 0 for no limit");
+    }
+
+    /** Whether every host sees the same values in this store. */
+    private static function isShared(#[\SensitiveParameter] Settings $settings, string $name): bool
+    {
+        $store = $settings->get("cache.stores.$name");
+        $database = $store['lock_connection'] ?? $store['connection'] ?? $settings->get('database.default');
+        return match ($store['driver'] ?? null) {
+            'redis', 'memcached', 'dynamodb' => true,
+            'database' => $settings->get("database.connections.$database.driver") !== 'sqlite',
+            'failover' => self::isShared($settings, $store['stores'][0]),
+            default => false,
+        };
     }
 }

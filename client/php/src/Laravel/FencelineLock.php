@@ -9,8 +9,11 @@ use Fenceline\Exception\LockBusyException;
 use Fenceline\Exception\LockException;
 use Fenceline\Internal\FrameworkInput;
 use Fenceline\Internal\PortableLease;
+use Fenceline\Internal\Shutdown;
 use Fenceline\Lease;
 use Fenceline\LockClient;
+use Fenceline\Safeguard;
+use Fenceline\Transactions\Scope;
 use Illuminate\Cache\Lock;
 use Illuminate\Contracts\Cache\LockTimeoutException;
 
@@ -21,10 +24,14 @@ use Illuminate\Contracts\Cache\LockTimeoutException;
  * that they hold the lock. So each acquisition makes a salt, and its lease token is a keyed hash of the
  * owner string and that salt. The lease shows "HOST:PID SEALED_TOKEN laravel:SALT" as its owner. From
  * that, the lease token can be worked out with the owner string, or with the application's Seal.
+ *
+ * A lock that its transaction takes again keeps the earlier lease token. Its lease also shows that token,
+ * sealed with the new owner string: "HOST:PID retaken:SEALED_TOKEN SEALED_TOKEN laravel:SALT".
  */
 final class FencelineLock extends Lock
 {
-    private const SHOWN_OWNER = '/(?<sealed>\S+) laravel:(?<salt>[0-9a-f]{32})$/D';
+    private const SHOWN_OWNER = '/(?:retaken:(?<retaken>\S+) )?(?<sealed>\S+) laravel:(?<salt>[0-9a-f]{32})$/D';
+    private const SEALABLE_TOKEN = '/^(?:[0-9a-f]{32}){1,2}$/D';
 
     /** The lease that this object last acquired or refreshed. It never acts on a later holder's. */
     private ?PortableLease $own = null;
@@ -32,14 +39,22 @@ final class FencelineLock extends Lock
 
     /** @param int|float $seconds Zero means for ever. */
     public function __construct(
-        private readonly LockClient $client,
+        private LockClient $client,
         string $name,
         int|float $seconds = 0,
         #[\SensitiveParameter] ?string $owner = null,
         private readonly Seal $seal = new Seal(),
         private readonly bool $longLived = false,
+        private readonly int $maxWaiters = 0,
     ) {
         parent::__construct(FrameworkInput::name($name), $seconds, $owner);
+    }
+
+    /** Turns these rules off for this lock. Call it before you take the lock. */
+    public function without(Safeguard ...$safeguards): self
+    {
+        $this->client = $this->client->without(...$safeguards);
+        return $this;
     }
 
     public function acquire(): bool
@@ -62,7 +77,8 @@ final class FencelineLock extends Lock
             if ($this->take((int) min(ceil($leftMs), FrameworkInput::MAX_WAIT_MS))) {
                 return $this->use($callback);
             }
-        } while ($leftMs > FrameworkInput::MAX_WAIT_MS);
+            $hasWaited = $giveUpAtMs - hrtime(true) / 1e6 < $leftMs - FrameworkInput::MAX_WAIT_MS / 2;
+        } while ($hasWaited && $leftMs > FrameworkInput::MAX_WAIT_MS); // A full queue refuses at once.
         throw new LockTimeoutException("'$this->name' is still taken");
     }
 
@@ -82,6 +98,9 @@ final class FencelineLock extends Lock
     public function release(): bool
     {
         $released = ($this->own ?? $this->leaseOf($this->owner))?->release() ?? false;
+        if (!$released && $this->own === null) {
+            Scope::current()->guards->dropLost($this->name); // It may be this request that took it.
+        }
         $this->releasedInTime = $this->releasedInTime || $released;
         return $released;
     }
@@ -116,6 +135,15 @@ final class FencelineLock extends Lock
         return $this->own?->lastSeen();
     }
 
+    /** Whoever gets the owner string may release the lock, which then rolls back nothing here. */
+    public function owner(): string
+    {
+        if ($lease = $this->lease()) {
+            $lease->isHandedOn = true;
+        }
+        return $this->owner;
+    }
+
     public function isOwnedByCurrentProcess(): bool
     {
         return $this->own?->isHeld() ?? $this->isOwnedBy($this->owner);
@@ -141,7 +169,10 @@ final class FencelineLock extends Lock
     private function take(int $waitMs): bool
     {
         $salt = bin2hex(random_bytes(16));
-        $leaseToken = self::leaseToken($this->owner, $salt);
+        $keptToken = $this->client->keptLeaseToken($this->name);
+        $keptToken = preg_match(self::SEALABLE_TOKEN, $keptToken ?? '') === 1 ? $keptToken : null;
+        $leaseToken = $keptToken ?? self::leaseToken($this->owner, $salt);
+        $retaken = $keptToken === null ? '' : ' retaken:' . self::sealOf($this->owner)->close($keptToken, $salt);
         $sealed = $this->seal->close($leaseToken, $salt);
         try {
             $this->own = PortableLease::acquire(
@@ -149,9 +180,10 @@ final class FencelineLock extends Lock
                 $this->name,
                 self::ttlMs($this->seconds),
                 $waitMs,
-                owner: gethostname() . ':' . getmypid() . " $sealed laravel:$salt",
+                owner: gethostname() . ':' . getmypid() . "$retaken $sealed laravel:$salt",
                 leaseToken: $leaseToken,
                 longLived: $this->longLived,
+                maxWaiters: $this->maxWaiters,
             );
         } catch (LockBusyException) {
             return false;
@@ -164,9 +196,10 @@ final class FencelineLock extends Lock
     private function use(mixed $callback): mixed
     {
         if (!is_callable($callback)) {
-            $this->lease()->detach(); // Such a lock is often released by a later job.
+            Shutdown::forget($this->lease()); // Such a lock is often released by a later job.
             return true;
         }
+        Scope::current()->guards->add($this->lease(), isCallback: true);
         try {
             $result = $callback();
         } finally {
@@ -193,13 +226,19 @@ final class FencelineLock extends Lock
         if (preg_match(self::SHOWN_OWNER, $holder?->getOwner() ?? '', $shown) !== 1) {
             return null;
         }
-        $leaseToken = new \SensitiveParameterValue(self::leaseToken($owner, $shown['salt']));
+        $retaken = self::sealOf($owner)->open($shown['retaken'], $shown['salt']);
+        $leaseToken = new \SensitiveParameterValue($retaken ?? self::leaseToken($owner, $shown['salt']));
         return new PortableLease($this->client, $this->name, $leaseToken, $holder->getFencingToken());
     }
 
     private static function leaseToken(#[\SensitiveParameter] string $owner, string $salt): string
     {
         return hash_hmac('sha256', $owner, $salt);
+    }
+
+    private static function sealOf(#[\SensitiveParameter] string $owner): Seal
+    {
+        return new Seal(["owner $owner"]);
     }
 
     private static function ttlMs(float $seconds): int

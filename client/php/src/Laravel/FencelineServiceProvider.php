@@ -4,19 +4,44 @@ declare(strict_types=1);
 
 namespace Fenceline\Laravel;
 
+use Fenceline\LockClient;
+use Fenceline\Transactions\Scope;
 use Illuminate\Cache\CacheManager;
+use Illuminate\Console\Events\ScheduledTaskStarting;
+use Illuminate\Queue\Events\JobProcessing;
+use Illuminate\Queue\Events\Looping;
+use Illuminate\Queue\Jobs\SyncJob;
 use Illuminate\Support\ServiceProvider;
 
-/** Adds the `fenceline` cache driver. */
+/** Adds the `fenceline` cache driver and its LockClient, and ties locks to the database's transactions. */
 final class FencelineServiceProvider extends ServiceProvider
 {
+    private const BETWEEN_JOBS = [
+        Looping::class,
+        ScheduledTaskStarting::class,
+        'Laravel\Octane\Events\RequestReceived',
+        'Laravel\Octane\Events\TaskReceived',
+        'Laravel\Octane\Events\TickReceived',
+    ];
+
     public function register(): void
     {
+        $this->app->singletonIf(LockClient::class, static fn ($app) => Driver::applicationClient($app['config']));
         $this->callAfterResolving('cache', static function (CacheManager $cache): void {
             // Not static: Laravel rebinds this closure to the manager.
             $cache->extend('fenceline', function ($app, #[\SensitiveParameter] array $config) use ($cache) {
                 return Driver::repository($app['config'], $cache, $config);
             });
         });
+
+        $events = $this->app['events'];
+        new Transactions($events);
+        $endJob = static fn () => Scope::current()->endJob();
+        $endJob(); // Each test boots an application of its own.
+        $this->app->terminating($endJob);
+        $events->listen(self::BETWEEN_JOBS, $endJob);
+        // A job on the `sync` queue is a part of the request that dispatched it.
+        $events->listen(JobProcessing::class, static fn ($event) => $event->job instanceof SyncJob ? null : $endJob());
+        $events->listen(Looping::class, static fn () => LockClient::resendReleases());
     }
 }

@@ -6,6 +6,7 @@ namespace Fenceline\Laravel;
 
 use Fenceline\Internal\Prefixes;
 use Fenceline\LockClient;
+use Fenceline\Safeguard;
 
 /** @internal One application's locks, and the names that they have at the gateway. */
 final class Locks
@@ -18,13 +19,14 @@ final class Locks
         (?<longLived> framework[/\\\\](?:schedule|command)- | laravel_unique_job: | laravel-queue-overlap: )
         | illuminate:cache:flexible:lock:
         | aws:sqs:credentials:
-        | session:[a-zA-Z0-9]{40}$
+        | (?<session> session:[a-zA-Z0-9]{40}$ )
     )~xD';
 
     /**
      * @param string $prefix Put before every name.
      * @param \Closure(string): string $frameworkPrefix Maps a store's prefix to the prefix for Laravel's own names.
      * @param Prefixes $longLived The application's own names that the alerts leave out.
+     * @param bool $valuesAreShared Whether every host sees the same cached values.
      */
     public function __construct(
         private readonly LockClient $client,
@@ -32,7 +34,15 @@ final class Locks
         private readonly string $prefix,
         private readonly \Closure $frameworkPrefix,
         private readonly Prefixes $longLived,
+        private readonly int $maxWaiters,
+        private readonly bool $valuesAreShared,
     ) {
+    }
+
+    /** A unique job's lock is a mark that belongs with the job. It must not outlive a lost queue. */
+    public function staysWithValues(string $name): bool
+    {
+        return $this->valuesAreShared && str_starts_with($name, 'laravel_unique_job:');
     }
 
     public function lock(
@@ -41,10 +51,12 @@ final class Locks
         float $seconds,
         #[\SensitiveParameter] ?string $owner,
     ): FencelineLock {
-        $scope = preg_match(self::FRAMEWORK_NAME, $name, $made) === 1 ? ($this->frameworkPrefix)($storePrefix) : '';
+        $isMade = preg_match(self::FRAMEWORK_NAME, $name, $made, PREG_UNMATCHED_AS_NULL) === 1;
+        $scope = $isMade ? ($this->frameworkPrefix)($storePrefix) : '';
         $longLived = isset($made['longLived']) || $this->longLived->cover($name);
         $fullName = $this->prefix . $scope . $name;
-        return new FencelineLock($this->client, $fullName, $seconds, $owner, $this->seal, $longLived);
+        $client = isset($made['session']) ? $this->client->without(Safeguard::CommitGuard) : $this->client;
+        return new FencelineLock($client, $fullName, $seconds, $owner, $this->seal, $longLived, $this->maxWaiters);
     }
 
     /** Ends every lease of this application, and no other. */

@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace Fenceline\Laravel;
 
 use Illuminate\Cache\ArrayStore;
+use Illuminate\Contracts\Cache\Lock;
 use Illuminate\Contracts\Cache\Store;
 
 /**
@@ -28,14 +29,17 @@ trait LocksThroughFenceline
         $this->fenceline = $locks;
     }
 
-    public function lock($name, $seconds = 0, #[\SensitiveParameter] $owner = null): FencelineLock
+    public function lock($name, $seconds = 0, #[\SensitiveParameter] $owner = null): Lock
     {
+        if ($this->fenceline->staysWithValues("$name")) {
+            return parent::lock($name, $seconds, $owner);
+        }
         // Laravel's own stores take numbers from config and env() as strings.
         $seconds = is_numeric($seconds) ? (float) $seconds : $seconds ?? 0;
         return $this->fenceline->lock("{$this->getPrefix()}", "$name", $seconds, $owner === null ? null : "$owner");
     }
 
-    public function restoreLock($name, #[\SensitiveParameter] $owner): FencelineLock
+    public function restoreLock($name, #[\SensitiveParameter] $owner): Lock
     {
         return $this->lock($name, 0, $owner);
     }

@@ -5,7 +5,9 @@ declare(strict_types=1);
 namespace Fenceline\Symfony;
 
 use Fenceline\Exception\LockException;
+use Fenceline\Internal\FrameworkInput;
 use Fenceline\LockClient;
+use Fenceline\Safeguard;
 use Fenceline\Tls;
 use Symfony\Component\Lock;
 use Symfony\Component\Semaphore;
@@ -18,6 +20,7 @@ final class Dsn
 {
     private const OPTIONS = [
         'tls', 'ca_file', 'cert_file', 'key_file', 'allow_insecure_token', 'retry_ms', 'prefix', 'long_lived',
+        'without',
     ];
     private const FORM = '~^fenceline://(?::?(?<token>[^?]*)@)?(?<hosts>[^?/]*)/?(?:\?(?<query>.*))?$~iD';
 
@@ -46,8 +49,7 @@ final class Dsn
         if (preg_match(self::FORM, trim($dsn), $parts, PREG_UNMATCHED_AS_NULL) !== 1) {
             throw LockException::invalid('the DSN must have the form fenceline://TOKEN@HOST:PORT?OPTION=VALUE');
         }
-        // Docker's env files keep these. In a prefix, they would give this process other locks than its peers.
-        if (preg_match('/["\']|\s#|\$[{(]/', $parts['query'] ?? '') === 1) {
+        if (FrameworkInput::hasEnvFileSlip($parts['query'] ?? '')) {
             throw LockException::invalid(
                 "the DSN's options have quotes, a comment or an unexpanded variable: remove or percent-encode them",
             );
@@ -65,6 +67,7 @@ final class Dsn
             filter_var($options['retry_ms'] ?? LockClient::RETRY_MS, FILTER_VALIDATE_INT, FILTER_NULL_ON_FAILURE)
                 ?? throw LockException::invalid("the DSN's retry_ms must be a whole number"),
         );
+        $client = $client->without(...Safeguard::listed($options['without'] ?? ''));
         return ['client' => $client, 'prefix' => $options['prefix'] ?? '', 'longLived' => $options['long_lived'] ?? ''];
     }
 

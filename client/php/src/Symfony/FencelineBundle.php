@@ -4,18 +4,32 @@ declare(strict_types=1);
 
 namespace Fenceline\Symfony;
 
+use Doctrine\DBAL\Driver\Middleware\AbstractDriverMiddleware;
+use Fenceline\Doctrine\TransactionMiddleware;
 use Symfony\Component\DependencyInjection\Compiler\CompilerPassInterface;
 use Symfony\Component\DependencyInjection\ContainerBuilder;
 use Symfony\Component\HttpKernel\Bundle\Bundle;
 use Symfony\Component\Lock;
 use Symfony\Component\Semaphore;
 
-/** Lets `framework.lock` and `framework.semaphore` take a `fenceline://` DSN. */
+/** Lets `framework.lock` and `framework.semaphore` take a `fenceline://` DSN, and ties locks to Doctrine. */
 final class FencelineBundle extends Bundle implements CompilerPassInterface
 {
     public function build(ContainerBuilder $container): void
     {
         $container->addCompilerPass($this);
+        $container->register(JobBoundary::class, JobBoundary::class)
+            ->setPublic(true)
+            ->addTag('kernel.reset', ['method' => 'reset']);
+        if (class_exists(AbstractDriverMiddleware::class)) {
+            $container->register(TransactionMiddleware::class, TransactionMiddleware::class)
+                ->addTag('doctrine.middleware');
+        }
+    }
+
+    public function boot(): void
+    {
+        $this->container->get(JobBoundary::class); // Symfony resets only the services that it has made.
     }
 
     /** Every store goes through Dsn, since a DSN from the environment is known only at run time. */

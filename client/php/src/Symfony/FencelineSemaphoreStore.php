@@ -6,7 +6,6 @@ namespace Fenceline\Symfony;
 
 use Fenceline\Exception\LeaseLostException;
 use Fenceline\Exception\LockBusyException;
-use Fenceline\Exception\LockException;
 use Fenceline\Internal\FrameworkInput;
 use Fenceline\Internal\PortableLease;
 use Fenceline\Internal\Prefixes;
@@ -84,24 +83,12 @@ final class FencelineSemaphoreStore implements PersistingStoreInterface
     private function take(Key $key, int $ttlMs): void
     {
         $limit = min($key->getLimit(), self::MAX_HOLDERS);
-        $leases = [];
+        $longLived = $this->longLived->cover("$key");
+        $permits = new SeveralPermits($this->client, $this->name($key), $limit, $ttlMs, $longLived);
         try {
-            while (count($leases) < $key->getWeight()) {
-                $leases[] = PortableLease::acquire(
-                    $this->client,
-                    $this->name($key),
-                    $ttlMs,
-                    maxHolders: $limit,
-                    longLived: $this->longLived->cover("$key"),
-                );
-            }
-        } catch (LockException $failure) {
-            foreach ($leases as $lease) {
-                $lease->release();
-            }
-            throw $failure instanceof LockBusyException
-                ? new SemaphoreAcquiringException($key, $failure->getMessage())
-                : $failure;
+            $leases = $permits->take($key->getWeight());
+        } catch (LockBusyException | LeaseLostException $failure) {
+            throw new SemaphoreAcquiringException($key, $failure->getMessage());
         }
         $key->setState(self::class, array_map(KeyState::of(...), $leases));
         self::limitLifetime($key, $leases);

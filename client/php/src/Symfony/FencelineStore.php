@@ -85,7 +85,6 @@ final class FencelineStore implements BlockingStoreInterface, BlockingSharedLock
                 $lease->expireIn($ttlMs);
             }
         });
-        $this->checkNotExpired($key);
     }
 
     public function delete(Key $key): void
@@ -151,6 +150,7 @@ final class FencelineStore implements BlockingStoreInterface, BlockingSharedLock
                 $key->reduceLifetime(($lease?->lastSeen()?->remainingMs() ?? 0) / 1000);
             }
         }
+        $this->checkNotExpired($key);
     }
 
     private function forget(Key $key): void

@@ -6,6 +6,7 @@ namespace Fenceline\Symfony;
 
 use Fenceline\Internal\PortableLease;
 use Fenceline\LockClient;
+use Fenceline\Transactions\Scope;
 
 /** @internal A lease inside a Symfony key. It can pass to another process by serialize(), or as JSON. */
 final class KeyState implements \JsonSerializable
@@ -35,6 +36,14 @@ final class KeyState implements \JsonSerializable
         $restored = new self();
         $restored->__unserialize($state);
         return $restored;
+    }
+
+    /** Symfony's destructor doesn't release a lock that was lost. Later transactions don't run under it, though. */
+    public function __destruct()
+    {
+        if ($lease = $this->lease?->lastSeen()) {
+            Scope::current()->guards->letGo($lease);
+        }
     }
 
     /** Returns null in a forked child: to it, its parent's key holds nothing. */

@@ -47,6 +47,19 @@ final class LaravelTest extends ApplicationCase
         $this->assertCount(0, $this->locks->inspect('stock:mi11')->getHolders());
     }
 
+    public function testTheContainersClientIsConfiguredAfterConfigCache(): void
+    {
+        $cached = ['APP_CONFIG_CACHE' => self::folder('laravel') . '/cached.php', 'CACHE_STORE' => 'fenceline'];
+        $settings = ['LOCK_ADDRESS' => self::$address, 'LOCK_PREFIX' => 'test:'];
+        $this->assertSame(0, $this->start('laravel', ['artisan', 'config:cache'], $cached + $settings)->wait());
+        file_put_contents(self::folder('laravel') . '/container.php', '<?php
+            echo json_encode(app(Fenceline\LockClient::class)->inspect(getenv("NAME"))->getHolderCount());');
+        $this->locks->acquire($this->name);
+        $name = ['NAME' => substr($this->name, strlen('test:'))];
+        $artisan = $this->start('laravel', ['artisan', 'require', 'container.php'], $cached + $name);
+        $this->assertSame(1, $this->resultOf($artisan));
+    }
+
     public static function scenarios(): \Generator
     {
         return self::scenariosOf('laravel', Application::VERSION);

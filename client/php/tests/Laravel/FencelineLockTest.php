@@ -4,11 +4,13 @@ declare(strict_types=1);
 
 namespace Fenceline\Tests\Laravel;
 
+use Fenceline\LockClient;
 use Fenceline\Status;
 use Fenceline\Tests\Support\GatewayCase;
 use Fenceline\Tests\Support\Testbed;
 use Illuminate\Cache\ArrayStore;
 use Illuminate\Cache\FailoverStore;
+use Illuminate\Contracts\Cache\LockTimeoutException;
 use Illuminate\Support\Facades\Cache;
 
 final class FencelineLockTest extends GatewayCase
@@ -177,6 +179,48 @@ final class FencelineLockTest extends GatewayCase
         $this->assertCount(1, $this->holders());
         Cache::lock($short)->forceRelease(); // With no APP_KEY, the bearer token is the application's secret.
         $this->assertSame([], $this->holders());
+    }
+
+    public function testTheContainersClientHasTheStoresSettingsAndLocks(): void
+    {
+        $locks = Shop::boot(['address' => self::$address, 'lock_prefix' => "test:\r"])->make(LockClient::class);
+        $short = substr($this->name, strlen('test:'));
+        $locks->withLocks([$short], function ($group) use ($locks, $short): void {
+            $this->assertFalse(Cache::lock($short, 60)->get());
+            $this->assertSame($this->holders()[0]->getFencingToken(), $group->get($short)->fencingToken());
+            $this->assertSame($short, $locks->inspect($group->get($short)->name())->getName());
+            $this->assertSame($short, $locks->list($short)->current()->getName());
+        });
+        Cache::lock($short, 60)->get();
+        $this->assertNull($locks->tryAcquire($short));
+        $this->assertTrue($locks->forceRelease($short, $this->holders()[0]->getFencingToken(), immediate: true));
+    }
+
+    public function testAFullQueueRefusesAtOnce(): void
+    {
+        Shop::boot(['address' => self::$address, 'max_waiters' => '1']);
+        $this->locks->acquire($this->name, ttlMs: 600_000);
+        $this->script('$locks->acquire($name, waitMs: 600_000);');
+        $this->untilWaiters(1);
+        $this->thrown(fn () => Cache::lock($this->name, 60)->block(86_400), LockTimeoutException::class);
+    }
+
+    public function testASlipInASettingIsNamed(): void
+    {
+        $prefixes = ['"shop:"', "'shop:'", 'shop: # ours', '# none', '${APP}:', '$(app):', '$APP:'];
+        $slips = [
+            'lock_prefix' => $prefixes,
+            'framework_prefix' => $prefixes,
+            'max_waiters' => ['ten', -1, '5 # few', 1.5],
+            'without' => ['guard', ['']],
+        ];
+        foreach ($slips as $key => $values) {
+            foreach ($values as $value) {
+                Shop::boot([$key => $value]);
+                $this->assertStringContainsString("'$key'", $this->thrown(fn () => Cache::lock('a'))->getMessage());
+            }
+        }
+        $this->thrown(fn () => Shop::boot(['lock_prefix' => '"shop:"'])->make(LockClient::class));
     }
 
     public function testValuesMustNameOneOfLaravelsOwnStores(): void

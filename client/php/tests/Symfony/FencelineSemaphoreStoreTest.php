@@ -45,6 +45,30 @@ final class FencelineSemaphoreStoreTest extends GatewayCase
         $this->assertStringContainsString('weight', $cause->getMessage());
     }
 
+    public function testOfTwoCallersThatEachWantMostPermitsOneAlwaysWins(): void
+    {
+        $code = 'echo "ready"; fgets(STDIN);
+            $store = new Fenceline\Symfony\FencelineSemaphoreStore($locks);
+            $semaphore = (new Symfony\Component\Semaphore\SemaphoreFactory($store))->createSemaphore($name, 100, 60);
+            echo $semaphore->acquire() ? " won." : " lost."; fgets(STDIN);';
+        $callers = array_map(fn () => $this->script($code)->printed('ready'), [1, 2]);
+        array_map(fn ($caller) => $caller->proceed(), $callers);
+        array_map(fn ($caller) => $caller->printed('.'), $callers);
+        $this->assertCount(60, $this->holders());
+        $outputs = array_map(fn ($caller) => $caller->output(), $callers);
+        $this->assertEqualsCanonicalizing(['ready won.', 'ready lost.'], $outputs);
+    }
+
+    public function testSeveralPermitsNeedTheGateThatEveryClientUses(): void
+    {
+        $gate = $this->locks->acquire("$this->name#gate");
+        $weighing = fn (int $weight) => self::factory($this->locks)->createSemaphore($this->name, 3, $weight);
+        $this->assertSame([false, true], [$weighing(2)->acquire(), $weighing(1)->acquire()]);
+        $gate->release();
+        $this->assertTrue($weighing(2)->acquire());
+        $this->assertNotNull($this->locks->tryAcquire("$this->name#gate"));
+    }
+
     private static function factory(LockClient $client): SemaphoreFactory
     {
         return new SemaphoreFactory(new FencelineSemaphoreStore($client));

@@ -278,13 +278,24 @@ return [
         ],
     ],
     'a unique job, which succeeds and then fails' => [
-        'longLived' => true,
         'returns' => [[1, 1, 0], [1, 2, 0], [1, 3, 0]],
         'run' => fn () => array_map(function (bool $fails) use ($work) {
             UniqueJob::dispatch($fails);
             UniqueJob::dispatch($fails);
             return [Queue::size(), Work::after('job', $work), Queue::size()];
         }, [false, true, false]),
+    ],
+    'a unique job whose Redis has lost its data' => [
+        'returns' => [1],
+        'run' => function () use ($work) {
+            UniqueJob::dispatch();
+            // Only this application's keys, since the other store's run shares the Redis.
+            foreach ([Redis::connection('default'), Redis::connection('locks')] as $redis) {
+                array_map($redis->del(...), $redis->keys('*' . env('CACHE_PREFIX') . '*'));
+            }
+            UniqueJob::dispatch();
+            return [Work::after('job', $work)];
+        },
     ],
     'jobs without overlapping' => [
         'longLived' => true,

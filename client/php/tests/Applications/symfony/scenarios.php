@@ -102,6 +102,15 @@ return [
             );
         },
     ],
+    'saving a key that has expired' => [
+        'returns' => ['LockExpiredException', 'LockExpiredException', true],
+        'run' => function ($name, Shop $shop) {
+            $store = \Fenceline\Symfony\Dsn::lockStore(getenv('LOCK_DSN'));
+            ($key = new Key($name))->reduceLifetime(-1);
+            $seen = [outcome(fn () => $store->save($key)), outcome(fn () => $store->saveRead($key))];
+            return [...$seen, $shop->isFree($name)];
+        },
+    ],
     'a serialized key' => $passedOn('php'),
     'a key as JSON' => ['since' => '7.4', ...$passedOn('json')],
     'a semaphore' => [

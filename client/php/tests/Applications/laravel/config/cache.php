@@ -7,6 +7,11 @@ return [
     'prefix' => env('CACHE_PREFIX'),
     'stores' => [
         'redis' => ['driver' => 'redis', 'connection' => 'cache', 'lock_connection' => 'locks'],
-        'fenceline' => ['driver' => 'fenceline', 'values' => 'redis', 'address' => env('FENCELINE_ADDRESS')],
+        'fenceline' => [
+            'driver' => 'fenceline',
+            'values' => 'redis',
+            'address' => env('LOCK_ADDRESS'),
+            'lock_prefix' => env('LOCK_PREFIX'),
+        ],
     ],
 ];

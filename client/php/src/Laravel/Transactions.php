@@ -1,0 +1,80 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Fenceline\Laravel;
+
+use Fenceline\Exception\LockException;
+use Fenceline\Transactions\Scope;
+use Fenceline\Transactions\Transaction;
+use Illuminate\Contracts\Events\Dispatcher;
+use Illuminate\Database\Connection;
+use Illuminate\Database\Events;
+
+/**
+ * @internal Follows the transactions of Laravel's connections.
+ *
+ * RefreshDatabase begins its transaction without an event. The application's, one level down, then counts as outermost.
+ */
+final class Transactions
+{
+    /** @var \WeakMap<Connection, array{Transaction, int}> With the level that each has. */
+    private readonly \WeakMap $outermost;
+
+    public function __construct(Dispatcher $events)
+    {
+        $this->outermost = new \WeakMap();
+        $events->listen(Events\TransactionBeginning::class, fn ($event) => $this->began($event->connection));
+        $events->listen(Events\TransactionCommitting::class, fn ($event) => $this->committing($event->connection));
+        $events->listen(Events\TransactionCommitted::class, fn ($event) => $this->committed($event->connection));
+        $events->listen(Events\TransactionRolledBack::class, fn ($event) => $this->rolledBack($event->connection));
+    }
+
+    private function began(Connection $connection): void
+    {
+        $level = $connection->transactionLevel();
+        [$earlier, $itsLevel] = $this->outermost[$connection] ?? [null, PHP_INT_MAX];
+        if ($level > $itsLevel && $earlier->isOpen()) {
+            return; // A savepoint.
+        }
+        $earlier?->end(); // After a failed commit or a lost connection, there was no event.
+        $weak = \WeakReference::create($connection);
+        $isOpen = static fn () => ($weak->get()?->transactionLevel() ?? 0) >= $level;
+        $this->outermost[$connection] = [Transaction::begin($isOpen), $level];
+    }
+
+    private function committing(Connection $connection): void
+    {
+        try {
+            ($this->outermost[$connection][0] ?? null)?->checkCommit();
+        } catch (LockException $failure) {
+            $connection->rollBack(0); // Laravel would leave it open.
+            throw $failure;
+        }
+    }
+
+    private function committed(Connection $connection): void
+    {
+        [$transaction, $level] = $this->outermost[$connection] ?? [null, 0];
+        try {
+            // Under RefreshDatabase nothing comes before the commit. But nothing was committed, so it can be undone.
+            if ($level > 1 && $connection->transactionLevel() < $level) {
+                unset($this->outermost[$connection]);
+                $transaction->checkCommit();
+            }
+        } catch (LockException $failure) {
+            $connection->getPdo()->exec($connection->getQueryGrammar()->compileSavepointRollBack("trans$level"));
+            throw $failure;
+        } finally {
+            Scope::current()->settle();
+        }
+    }
+
+    private function rolledBack(Connection $connection): void
+    {
+        if ($connection->transactionLevel() < ($this->outermost[$connection][1] ?? 0)) {
+            unset($this->outermost[$connection]);
+        }
+        Scope::current()->settle();
+    }
+}
