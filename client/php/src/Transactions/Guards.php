@@ -61,7 +61,10 @@ final class Guards
     public function dropLost(string $name): void
     {
         foreach ($this->byName[$name] ?? [] as $guard) {
-            if (!$guard->holds() && !$guard->isCallback && Scope::covers($guard->coroutine)) {
+            if ($guard->holds()) {
+                return; // The oldest come first. Going on would make a thousand permits cost a million steps.
+            }
+            if (!$guard->isCallback && Scope::covers($guard->coroutine)) {
                 $this->drop($guard->lease->calls(), wasLost: true);
             }
         }
@@ -102,7 +105,7 @@ final class Guards
     {
         if (count($this->byName) >= $this->pruneAt) {
             $lost = array_filter($this->all(), static fn (Guard $each) => !$each->holds() && !$each->isCallback);
-            foreach (array_slice($lost, self::LOST_TO_KEEP) as $guard) {
+            foreach (array_slice($lost, 0, -self::LOST_TO_KEEP) as $guard) {
                 $this->drop($guard->lease->calls(), wasLost: true);
             }
             $this->pruneAt = 2 * max(self::LOST_TO_KEEP, count($this->byName));
