@@ -1,6 +1,6 @@
 <?php
 
-// Requests under php-fpm that lock through Fenceline, beside the phpredis SET NX recipe.
+// Requests under php-fpm that lock through Fenceline, beside the phpredis SET NX recipe and an earlier client.
 
 declare(strict_types=1);
 
@@ -23,6 +23,8 @@ const WORK = [
     HELD => ['callers' => WORKERS, 'names' => 1, 'holdMs' => 5],
 ];
 const FRAMEWORK_WORK = [ALONE, OWN_NAMES, HELD];
+/** The last client without a watchdog. */
+const BASELINE = '83b9fc7';
 const NO_LOCK = 'no lock';
 const RECIPE = 'phpredis `SET NX`';
 
@@ -46,7 +48,7 @@ $tlsGateway->granting();
 $fpm = new Fpm(WORKERS);
 register_shutdown_function($fpm->stop(...));
 
-// "query" goes to request.php, and its "lock" names a file in locks/. A rate is also shown as a share of its peer's.
+// "query" goes to request.php, and its "lock" names a file in locks/. A rate is also shown as a share of its peers'.
 $fenceline = ['lock' => 'fenceline', 'gateway' => $gateway->address];
 $subjects = [
     NO_LOCK => ['query' => ['lock' => 'none'], 'work' => [ALONE]],
@@ -69,16 +71,17 @@ if (isset($options['frameworks'])) {
             'peer' => "$framework on Redis",
         ];
     }
-} elseif (isset($options['baseline'])) {
+} else {
+    $revision = $options['baseline'] ?? BASELINE;
     $folder = Testbed::root()->scratchFolder();
-    $export = ['git', 'archive', '--output', "$folder/client.tar", '--end-of-options', $options['baseline']];
+    $export = ['git', 'archive', '--output', "$folder/client.tar", '--end-of-options', $revision];
     (new Process($export, dirname(__DIR__)))->mustRun();
     (new Process(['tar', '-xf', 'client.tar'], $folder))->mustRun();
-    $subjects["client of $options[baseline]"] = [
-        'query' => [...$fenceline, 'client' => $folder],
-        'work' => [ALONE, OWN_NAMES],
-        'peer' => RECIPE,
-    ];
+    foreach (['Fenceline' => '', 'Fenceline with TLS' => ' with TLS'] as $subject => $suffix) {
+        ['query' => $query, 'work' => $work] = $subjects[$subject];
+        $baseline = $subjects[$subject]['baseline'] = "client of $revision$suffix";
+        $subjects[$baseline] = ['query' => [...$query, 'client' => $folder], 'work' => $work];
+    }
 }
 
 // Each caller sends its next request as soon as the last has ended.
@@ -135,14 +138,17 @@ $measured = static fn (string $title, string $subject, string $figure): array
 $median = static fn (Closure $compare, array $own, array $other): float
     => $quantile(array_map($compare, $own, $other), 0.5);
 
-echo "| work | lock | requests/s | range | against its peer | adds, ms | wait p50, ms | p99 | worst |\n";
+echo "| work | lock | requests/s | range | against its peers | adds, ms | wait p50, ms | p99 | worst |\n";
 echo "| --- | --- | ---: | ---: | --- | ---: | ---: | ---: | ---: |\n";
 foreach ($results as $title => $bySubject) {
     foreach (array_keys($bySubject) as $row => $subject) {
         $rates = $measured($title, $subject, 'rate');
         $waits = array_merge(...$measured($title, $subject, 'waits'));
-        $peer = $subjects[$subject]['peer'] ?? null;
-        $share = $peer ? $median(static fn ($own, $its) => $own / $its, $rates, $measured($title, $peer, 'rate')) : 0;
+        $shares = [];
+        foreach (array_intersect_key($subjects[$subject], ['peer' => 0, 'baseline' => 0]) as $peer) {
+            $share = $median(static fn ($own, $its) => $own / $its, $rates, $measured($title, $peer, 'rate'));
+            $shares[] = sprintf('%.2f× %s', $share, $peer);
+        }
         $addedMs = $title === ALONE && $subject !== NO_LOCK
             ? $median(static fn ($own, $bare) => 1000 / $own - 1000 / $bare, $rates, $measured(ALONE, NO_LOCK, 'rate'))
             : null;
@@ -150,7 +156,7 @@ foreach ($results as $title => $bySubject) {
             $row === 0 ? $title : '',
             $subject,
             ...array_map(static fn (float $share) => $quantile($rates, $share), [0.5, 0, 1]),
-            $peer ? sprintf('%.2f× %s', $share, $peer) : '',
+            implode(', ', $shares),
             $addedMs === null ? '' : sprintf('%.2f', $addedMs),
             ...array_map(static fn (float $share) => $quantile($waits, $share), [0.5, 0.99, 1]),
         ]);

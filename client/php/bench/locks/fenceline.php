@@ -7,5 +7,5 @@ require "$client/autoload.php";
 
 return static function (string $name, Closure $work): void {
     $tls = isset($_GET['caFile']) ? new Fenceline\Tls($_GET['caFile']) : null;
-    (new Fenceline\LockClient($_GET['gateway'], tls: $tls))->withLock($name, $work, ttlMs: TTL_MS);
+    (new Fenceline\LockClient($_GET['gateway'], tls: $tls))->withLock($name, $work);
 };
