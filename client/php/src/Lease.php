@@ -60,10 +60,10 @@ class Lease
     {
         Limits::range('waitMs', $waitMs, 0, Limits::MAX_WAIT_MS);
         $scope = Scope::current();
-        $meanwhile = DeadlockCheck::during($calls, $meanwhile);
+        $meanwhile = $scope->transactions() === [] ? $meanwhile : DeadlockCheck::during($calls, $meanwhile);
         $lease = $scope->kept->retake($calls, $terms, $waitMs, $meanwhile)
             ?? self::queue($calls, $terms, $waitMs, $meanwhile);
-        $scope->guards->granted($lease, $terms->longLived);
+        $scope->guards->granted($lease, $terms);
         return $lease;
     }
 

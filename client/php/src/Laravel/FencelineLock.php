@@ -50,6 +50,13 @@ final class FencelineLock extends Lock
         parent::__construct(FrameworkInput::name($name), $seconds, $owner);
     }
 
+    public function __destruct()
+    {
+        if ($this->lease()?->isHandedOn) {
+            Scope::current()->guards->letGo($this->lease());
+        }
+    }
+
     /** Turns these rules off for this lock. Call it before you take the lock. */
     public function without(Safeguard ...$safeguards): self
     {

@@ -34,8 +34,8 @@ final class FencelineServiceProvider extends ServiceProvider
             });
         });
 
+        new Transactions($this->app);
         $events = $this->app['events'];
-        new Transactions($events);
         $endJob = static fn () => Scope::current()->endJob();
         $endJob(); // Each test boots an application of its own.
         $this->app->terminating($endJob);

@@ -7,7 +7,7 @@ namespace Fenceline\Laravel;
 use Fenceline\Exception\LockException;
 use Fenceline\Transactions\Scope;
 use Fenceline\Transactions\Transaction;
-use Illuminate\Contracts\Events\Dispatcher;
+use Illuminate\Contracts\Container\Container;
 use Illuminate\Database\Connection;
 use Illuminate\Database\Events;
 
@@ -21,8 +21,9 @@ final class Transactions
     /** @var \WeakMap<Connection, array{Transaction, int}> With the level that each has. */
     private readonly \WeakMap $outermost;
 
-    public function __construct(Dispatcher $events)
+    public function __construct(private readonly Container $app)
     {
+        $events = $app['events'];
         $this->outermost = new \WeakMap();
         $events->listen(Events\TransactionBeginning::class, fn ($event) => $this->began($event->connection));
         $events->listen(Events\TransactionCommitting::class, fn ($event) => $this->committing($event->connection));
@@ -41,6 +42,10 @@ final class Transactions
         $weak = \WeakReference::create($connection);
         $isOpen = static fn () => ($weak->get()?->transactionLevel() ?? 0) >= $level;
         $this->outermost[$connection] = [Transaction::begin($isOpen), $level];
+        if ($level === 1 && $this->app->bound('db.transactions')) {
+            // Ahead of the application's own callbacks, which may dispatch a job that wants the lock.
+            $this->app['db.transactions']->addCallback(static fn () => Scope::current()->settle());
+        }
     }
 
     private function committing(Connection $connection): void

@@ -34,14 +34,13 @@ final class DeadlockCheck
         $this->nextLookAtMs = $this->sinceMs + self::STALL_MS / 2;
     }
 
-    /** Adds the check to what a wait does meanwhile, if the caller is in a transaction. */
+    /** Adds the check to what a wait does meanwhile, inside a transaction. */
     public static function during(LeaseCalls $calls, ?\Closure $meanwhile): ?\Closure
     {
-        $scope = Scope::current();
-        if (!$calls->has(Safeguard::DeadlockCheck) || $scope->transactions() === []) {
+        if (!$calls->has(Safeguard::DeadlockCheck)) {
             return $meanwhile;
         }
-        $check = new self($scope, $calls->channel, $calls->name);
+        $check = new self(Scope::current(), $calls->channel, $calls->name);
         return static function () use ($check, $meanwhile): void {
             $meanwhile?->__invoke();
             $check->look();

@@ -18,7 +18,7 @@ final class Guard
 
     public readonly string $coroutine;
     public bool $isCallback = false;
-    private bool $isLost = false;
+    public bool $isLost = false;
 
     public function __construct(public Lease $lease)
     {
@@ -32,7 +32,7 @@ final class Guard
         try {
             if (!$this->lease->isOpen() && $this->lease->isPortable) {
                 $this->lease->reload();
-            } elseif ($this->holds() && !$this->lease->isHandedOn) {
+            } elseif ($this->holds() && ($this->isCallback || !$this->lease->isHandedOn)) {
                 // Unlike Inspect, the shortest renewal is answered during a recovery window.
                 $patienceMs = min(self::PATIENCE_MS, intdiv($this->lease->remainingMs(), 3) + 1);
                 (new Call($calls->channel, 'Renew', 0, 0, $patienceMs))

@@ -6,7 +6,9 @@ namespace Fenceline\Transactions;
 
 use Fenceline\Exception\LeaseLostException;
 use Fenceline\Internal\LeaseCalls;
+use Fenceline\Internal\Terms;
 use Fenceline\Lease;
+use Fenceline\Mode;
 use Fenceline\Safeguard;
 
 /** @internal The commit guard: the leases that this request or job has taken, and that are not yet free. */
@@ -24,10 +26,16 @@ final class Guards
     }
 
     /** A new lease takes the place of a lost one on the same lock, but only for the transactions that begin later. */
-    public function granted(Lease $lease, bool $longLived): void
+    public function granted(Lease $lease, Terms $terms): void
     {
+        $isSoleHolder = $terms->mode === Mode::Exclusive && $terms->maxHolders === null;
+        foreach ($isSoleHolder ? $this->byName[$terms->name] ?? [] : [] as $id => $earlier) {
+            $isSameLock = $earlier->lease->channel()->deployment === $lease->channel()->deployment;
+            $earlier->isLost = $earlier->isLost
+                || ($isSameLock && $id !== $lease->calls()->id() && !$earlier->lease->isHandedOn);
+        }
         $this->dropLost($lease->calls()->name);
-        if (!$longLived || $this->find($lease->calls()) !== null) {
+        if (!$terms->longLived || $this->find($lease->calls()) !== null) {
             $this->add($lease, isCallback: false);
         }
     }
@@ -70,12 +78,12 @@ final class Guards
         }
     }
 
-    /** Nothing can release this lease any more. If it is lost, it stops only the transactions that are open now. */
+    /** Its lock object has gone. If it is lost or handed on, later transactions don't run under it. */
     public function letGo(Lease $lease): void
     {
         $guard = $this->find($lease->calls());
-        if ($guard?->lease === $lease && !$guard->holds()) {
-            $this->drop($lease->calls(), wasLost: true);
+        if ($guard?->lease === $lease && ($lease->isHandedOn || !$guard->holds())) {
+            $this->drop($lease->calls(), wasLost: !$guard->holds());
         }
     }
 

@@ -59,6 +59,30 @@ final class LaravelTest extends TransactionCase
         $this->assertSame(1, $this->db->orders());
     }
 
+    public function testTheLockIsFreeWhenAnAfterCommitCallbackRuns(): void
+    {
+        $this->db->transaction(function () use (&$holders): void {
+            Cache::lock($this->name, 60)->get($this->db->order(...));
+            $this->db->connection->afterCommit(function () use (&$holders): void {
+                $holders = $this->holders();
+            });
+        });
+        $this->assertSame([], $holders);
+    }
+
+    public function testALockThatWasHandedOnOrTakenAnewLeavesLaterTransactionsAlone(): void
+    {
+        ($lock = Cache::lock($this->name, 1))->get();
+        $lock->owner();
+        unset($lock);
+        $this->untilFree();
+        $this->db->transaction($this->db->order(...));
+        Cache::lock($this->name, 60)->get();
+        $this->revoke();
+        Cache::lock($this->name, 60)->get(fn () => $this->db->transaction($this->db->order(...)));
+        $this->assertSame(2, $this->db->orders());
+    }
+
     public function testOnlyTheNewOwnerCanRestoreALockThatWasTakenAgain(): void
     {
         $this->db->transaction(function (): void {
