@@ -20,28 +20,46 @@ use Illuminate\Support\Env;
 /** @internal Builds a `fenceline` cache store from its entry in config/cache.php. */
 final class Driver
 {
-    /** @param array<string, mixed> $config */
+    /**
+     * @param array<string, mixed> $config
+     * @param ?LockClient $standIn A test's, in place of the one that the settings describe.
+     */
     public static function repository(
         #[\SensitiveParameter] Settings $settings,
         Cache\CacheManager $cache,
         #[\SensitiveParameter] array $config,
+        ?LockClient $standIn = null,
     ): Cache\Repository {
         $values = $config['values'] ?? '';
         $ofValues = $settings->get("cache.stores.$values");
         if (($ofValues['driver'] ?? 'fenceline') === 'fenceline') {
             throw LockException::invalid("the fenceline cache store needs 'values': the name of another store");
         }
-        $store = self::subclass($cache->store($values)->getStore(), self::locks($settings, $config));
+        $store = self::subclass($cache->store($values)->getStore(), self::locks($settings, $config, $standIn));
         return $cache->repository($store, $config + $ofValues);
     }
 
-    /** The client of the default store, or else of the first `fenceline` store, with its `lock_prefix`. */
-    public static function applicationClient(#[\SensitiveParameter] Settings $settings): LockClient
+    /** The client of the application's store, with its `lock_prefix`. */
+    public static function applicationClient(
+        #[\SensitiveParameter] Settings $settings,
+        ?LockClient $standIn = null,
+    ): LockClient {
+        $config = self::applicationStore($settings);
+        return self::client($config, $standIn)->withPrefix(self::prefix($config, 'lock_prefix') ?? '');
+    }
+
+    /** @return array<string, mixed> The default store's entry, or else that of the first `fenceline` store. */
+    public static function applicationStore(#[\SensitiveParameter] Settings $settings): array
+    {
+        $stores = self::stores($settings);
+        return $stores[$settings->get('cache.default') ?? ''] ?? array_values($stores)[0] ?? [];
+    }
+
+    /** @return array<string, array<string, mixed>> The entries of the `fenceline` stores. */
+    public static function stores(#[\SensitiveParameter] Settings $settings): array
     {
         $isOurs = static fn (mixed $store) => ($store['driver'] ?? null) === 'fenceline';
-        $stores = array_filter($settings->get('cache.stores', []), $isOurs);
-        $config = $stores[$settings->get('cache.default') ?? ''] ?? array_values($stores)[0] ?? [];
-        return self::client($config)->withPrefix(self::prefix($config, 'lock_prefix') ?? '');
+        return array_filter($settings->get('cache.stores', []), $isOurs);
     }
 
     private static function subclass(Store $store, Locks $locks): Store
@@ -82,9 +100,9 @@ final class Driver
     }
 
     /** @param array<string, mixed> $config */
-    private static function client(#[\SensitiveParameter] array $config): LockClient
+    private static function client(#[\SensitiveParameter] array $config, ?LockClient $standIn): LockClient
     {
-        $client = new LockClient(
+        $client = $standIn ?? new LockClient(
             $config['address'] ?? null,
             $config['token'] ?? null,
             match (true) {
@@ -102,6 +120,7 @@ final class Driver
     private static function locks(
         #[\SensitiveParameter] Settings $settings,
         #[\SensitiveParameter] array $config,
+        ?LockClient $standIn,
     ): Locks {
         // Some applications leave the cache's prefix empty, and are told apart by that of their Redis keys.
         $application = (string) ($settings->get('cache.prefix') ?: $settings->get('database.redis.options.prefix'));
@@ -109,7 +128,7 @@ final class Driver
             ?: array_filter([$config['token'] ?? Env::get('FENCELINE_TOKEN')]);
         $frameworkPrefix = self::prefix($config, 'framework_prefix');
         return new Locks(
-            self::client($config),
+            self::client($config, $standIn),
             new Seal(array_values($secrets), $application),
             self::prefix($config, 'lock_prefix') ?? '',
             static fn (string $storePrefix): string => $frameworkPrefix ?? ($storePrefix ?: $application),

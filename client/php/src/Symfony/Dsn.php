@@ -24,17 +24,22 @@ final class Dsn
     ];
     private const FORM = '~^fenceline://(?::?(?<token>[^?]*)@)?(?<hosts>[^?/]*)/?(?:\?(?<query>.*))?$~iD';
 
-    public static function lockStore(#[\SensitiveParameter] object|string $dsn): Lock\PersistingStoreInterface
-    {
+    /** @param ?LockClient $standIn A test's, in place of the one that the DSN describes. */
+    public static function lockStore(
+        #[\SensitiveParameter] object|string $dsn,
+        ?LockClient $standIn = null,
+    ): Lock\PersistingStoreInterface {
         return self::isOurs($dsn)
-            ? new FencelineStore(...self::parse($dsn))
+            ? new FencelineStore(...self::parse($dsn, $standIn))
             : Lock\Store\StoreFactory::createStore($dsn);
     }
 
-    public static function semaphoreStore(#[\SensitiveParameter] object|string $dsn): Semaphore\PersistingStoreInterface
-    {
+    public static function semaphoreStore(
+        #[\SensitiveParameter] object|string $dsn,
+        ?LockClient $standIn = null,
+    ): Semaphore\PersistingStoreInterface {
         return self::isOurs($dsn)
-            ? new FencelineSemaphoreStore(...self::parse($dsn))
+            ? new FencelineSemaphoreStore(...self::parse($dsn, $standIn))
             : Semaphore\Store\StoreFactory::createStore($dsn);
     }
 
@@ -44,7 +49,7 @@ final class Dsn
     }
 
     /** @return array{client: LockClient, prefix: string, longLived: string} */
-    private static function parse(#[\SensitiveParameter] string $dsn): array
+    private static function parse(#[\SensitiveParameter] string $dsn, ?LockClient $standIn): array
     {
         if (preg_match(self::FORM, trim($dsn), $parts, PREG_UNMATCHED_AS_NULL) !== 1) {
             throw LockException::invalid('the DSN must have the form fenceline://TOKEN@HOST:PORT?OPTION=VALUE');
@@ -59,7 +64,7 @@ final class Dsn
             throw LockException::invalid("the DSN's options are " . implode(', ', self::OPTIONS));
         }
         $files = [$options['ca_file'] ?? null, $options['cert_file'] ?? null, $options['key_file'] ?? null];
-        $client = new LockClient(
+        $client = $standIn ?? new LockClient(
             $parts['hosts'] === '' ? null : array_map(self::withPort(...), explode(',', $parts['hosts'])),
             ($parts['token'] ?? '') === '' ? null : rawurldecode($parts['token']),
             self::flag($options, 'tls') || $files !== [null, null, null] ? new Tls(...$files) : null,

@@ -11,7 +11,7 @@ use Fenceline\Internal\Endpoint;
 /** @internal Sends each attempt to a FakeGateway. */
 final class FakeChannel extends Channel
 {
-    public readonly FakeGateway $gateway;
+    private readonly FakeGateway $gateway;
 
     public function __construct(array $endpoints, int $retryMs)
     {

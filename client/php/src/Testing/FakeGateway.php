@@ -96,14 +96,6 @@ final class FakeGateway
         return ['released' => $lease !== null];
     }
 
-    /** Returns whether the lock had a lease. */
-    public function endAll(string $name): bool
-    {
-        $leases = $this->leases($name);
-        unset($this->locks[$name]);
-        return $leases !== [];
-    }
-
     /** @param array<FakeLease> $others */
     private static function admits(FakeLease $wanted, array $others): bool
     {

@@ -34,6 +34,15 @@ final class SymfonyTest extends ApplicationCase
         $this->assertSame([4, 0, 4], array_map(fn ($now, $then) => $now - $then, $calls(), $before));
     }
 
+    public function testOneLinePutsTheFakeUnderLocksAndSemaphoresButOnlyInATest(): void
+    {
+        // A real client would refuse this port.
+        $settings = ['LOCK_DSN' => 'fenceline://127.0.0.1:0'];
+        $run = fn (string $stage) => $this->resultOf($this->start('symfony', ['fake', $stage], $settings));
+        $this->assertSame([true, false, null, true, false, true, 1], $run('test'));
+        $this->assertSame('LogicException', $run('prod'));
+    }
+
     private static function dsn(): string
     {
         return 'fenceline://' . self::TOKEN . '@' . self::$guarded->address;
