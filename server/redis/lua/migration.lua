@@ -26,6 +26,8 @@ end
 function migration.convert_format_2(state)
   redis.call("HDEL", LOCKS, OLD_SUMMARY_FIELD)
   require("history").start(state)
+  -- An old gateway may have known this node by another address, which would look like a promotion.
+  state.node = call.node
   -- No window may wait for the old gateways, which can't merge or sign off any more.
   if state.cursor or redis.call("EXISTS", DEADLINES, ORDER) < 2 then return end
   local storage = require("storage")
