@@ -2,6 +2,8 @@ package dev.fenceline;
 
 import jakarta.persistence.PersistenceException;
 import java.sql.Connection;
+import java.sql.SQLException;
+import java.sql.Savepoint;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Iterator;
@@ -12,6 +14,7 @@ import java.util.function.BooleanSupplier;
 import org.hibernate.CacheMode;
 import org.hibernate.FlushMode;
 import org.hibernate.Session;
+import org.hibernate.dialect.MySQLDialect;
 import org.hibernate.engine.spi.PersistenceContext;
 import org.hibernate.engine.spi.SessionImplementor;
 import org.hibernate.resource.transaction.spi.TransactionStatus;
@@ -45,8 +48,13 @@ final class FreshEntities {
         boolean isUnderLock = underOtherLock.getAsBoolean();
         session.doWork(
             connection -> {
+              Savepoint before =
+                  keepsFirstSnapshot(session, connection) ? connection.setSavepoint() : null;
               try (Session twins = openBeside(session, connection)) {
                 byType.values().forEach(each -> changed.addAll(refresh(each, twins, isUnderLock)));
+              }
+              if (before != null) {
+                connection.rollback(before);
               }
             });
       }
@@ -92,7 +100,11 @@ final class FreshEntities {
     Iterator<?> rows = load(twins, ofOneType).iterator();
     for (LoadedEntity entity : ofOneType) {
       Object twin = rows.next();
-      if (entity.isChanged()) {
+      if (entity.isVersioned()) {
+        if (twin != null) {
+          entity.refreshCollectionsFrom(twin);
+        }
+      } else if (entity.isChanged()) {
         ChangedEntity.ifAtRisk(entity, twin, isUnderLock).ifPresent(changed::add);
       } else if (twin == null) {
         entity.detach();
@@ -123,6 +135,17 @@ final class FreshEntities {
   private static boolean hasFailed(SessionImplementor session) {
     return session.getTransactionCoordinator().getTransactionDriverControl().getStatus()
         == TransactionStatus.MARKED_ROLLBACK;
+  }
+
+  /**
+   * A MySQL or MariaDB transaction goes on seeing the rows as they were at its first read. If that
+   * read were ours, reads under its next lock would be stale. A rollback to a savepoint from before
+   * the first read drops the snapshot. After the first read, it changes nothing.
+   */
+  private static boolean keepsFirstSnapshot(SessionImplementor session, Connection connection)
+      throws SQLException {
+    return session.getJdbcServices().getDialect() instanceof MySQLDialect
+        && !connection.getAutoCommit();
   }
 
   private static Session openBeside(SessionImplementor session, Connection connection) {

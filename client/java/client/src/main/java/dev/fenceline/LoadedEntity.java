@@ -11,6 +11,7 @@ import java.util.IdentityHashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.function.Function;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -29,22 +30,27 @@ import org.hibernate.event.spi.PostLoadEventListener;
 import org.hibernate.persister.collection.CollectionPersister;
 import org.hibernate.persister.entity.EntityPersister;
 import org.hibernate.sql.results.internal.ResultsHelper;
+import org.hibernate.type.BasicType;
 import org.hibernate.type.CollectionType;
 import org.hibernate.type.Type;
 
 /** An entity in a Hibernate session. A property is known by its index. */
 record LoadedEntity(SessionImplementor session, Object entity, EntityEntry entry) {
-  /**
-   * A version makes a stale write fail by itself, and the caller may rely on the one that it read.
-   * A row that this transaction has written is locked, so nobody else has changed it since.
-   */
+  /** A row that this transaction has written is locked, so nobody else has changed it since. */
   boolean mayBeStale() {
     return (entry.getStatus() == Status.MANAGED || entry.getStatus() == Status.READ_ONLY)
         && entry.isExistsInDatabase()
         && entry.getLockMode() != LockMode.WRITE
-        && !persister().isVersioned()
         && persister().isMutable()
-        && Hibernate.isInitialized(entity);
+        && Hibernate.isInitialized(entity)
+        && (!isVersioned() || hasUnversionedCollection());
+  }
+
+  /**
+   * A version makes a stale write fail by itself, and the caller may rely on the one that it read.
+   */
+  boolean isVersioned() {
+    return persister().isVersioned();
   }
 
   String typeName() {
@@ -77,7 +83,7 @@ record LoadedEntity(SessionImplementor session, Object entity, EntityEntry entry
   List<Integer> differences(Object[] these, Object[] those) {
     return IntStream.range(0, these.length)
         .filter(i -> these[i] != those[i] && isComparable(i, these[i]) && isComparable(i, those[i]))
-        .filter(i -> !new Value(type(i), these[i], factory()).is(those[i]))
+        .filter(i -> !isSame(i, these[i], those[i]))
         .boxed()
         .toList();
   }
@@ -103,16 +109,36 @@ record LoadedEntity(SessionImplementor session, Object entity, EntityEntry entry
         loaded[i] = copy(i, value);
       }
     }
+    refreshCollectionsFrom(twin);
+    if (!stale.isEmpty()) {
+      runPostLoad();
+    }
+  }
+
+  /** Leaves those that a version covers. */
+  void refreshCollectionsFrom(Object twin) {
+    Object[] values = values();
+    Object[] fresh = valuesOf(twin);
     for (int i = 0; i < values.length; i++) {
       if (type(i) instanceof CollectionType type
+          && !isCoveredByVersion(i)
           && values[i] instanceof PersistentCollection<?> collection
           && fresh[i] instanceof PersistentCollection<?> twins) {
         refresh(type, collection, twins);
       }
     }
-    if (!stale.isEmpty()) {
-      runPostLoad();
-    }
+  }
+
+  /** A new row on the other side of a {@code mappedBy} changes no version. */
+  private boolean isCoveredByVersion(int i) {
+    return isVersioned() && persister().getPropertyVersionability()[i];
+  }
+
+  private boolean hasUnversionedCollection() {
+    Object[] values = values();
+    return IntStream.range(0, values.length)
+        .filter(i -> !isCoveredByVersion(i))
+        .anyMatch(i -> values[i] instanceof PersistentCollection<?> each && each.wasInitialized());
   }
 
   /** A read-only entity has no loaded state. */
@@ -171,12 +197,23 @@ record LoadedEntity(SessionImplementor session, Object entity, EntityEntry entry
         : elements.stream().collect(Collectors.groupingBy(each -> each, Collectors.counting()));
   }
 
-  /** A converted value without an equals method differs even from its own copy. */
+  /** A converted value may have no equals method, so what would be stored decides. */
+  private boolean isSame(int i, Object one, Object other) {
+    return new Value(type(i), one, factory()).is(other)
+        || one != null
+            && other != null
+            && type(i) instanceof BasicType<?> type
+            && type.getValueConverter() != null
+            && Objects.deepEquals(
+                type.convertToRelationalValue(one), type.convertToRelationalValue(other));
+  }
+
+  /** Some values differ even from their own copies. */
   private boolean isComparable(int i, Object value) {
     return !type(i).isCollectionType()
         && value != UNFETCHED_PROPERTY
         && !(value instanceof Blob || value instanceof Clob)
-        && (!type(i).isMutable() || new Value(type(i), value, factory()).is(copy(i, value)));
+        && (!type(i).isMutable() || isSame(i, value, copy(i, value)));
   }
 
   private Object copy(int i, Object value) {

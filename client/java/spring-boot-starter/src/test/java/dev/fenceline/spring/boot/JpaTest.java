@@ -80,7 +80,7 @@ class JpaTest extends StarterTest {
     @Transient boolean soldOut;
 
     @Convert(converter = Notes.class)
-    StringBuilder notes;
+    Note notes;
 
     @ManyToOne(fetch = FetchType.LAZY)
     Product successor;
@@ -111,16 +111,24 @@ class JpaTest extends StarterTest {
     int items;
   }
 
+  static class Note {
+    String text;
+
+    Note(String text) {
+      this.text = text;
+    }
+  }
+
   /** Its values have no equals method, so Hibernate takes them for changed at every flush. */
-  static class Notes implements AttributeConverter<StringBuilder, String> {
+  static class Notes implements AttributeConverter<Note, String> {
     @Override
-    public String convertToDatabaseColumn(StringBuilder notes) {
-      return notes == null ? null : notes.toString();
+    public String convertToDatabaseColumn(Note notes) {
+      return notes == null ? null : notes.text;
     }
 
     @Override
-    public StringBuilder convertToEntityAttribute(String text) {
-      return text == null ? null : new StringBuilder(text);
+    public Note convertToEntityAttribute(String text) {
+      return text == null ? null : new Note(text);
     }
   }
 
@@ -167,6 +175,15 @@ class JpaTest extends StarterTest {
     @Id String id;
     int balance;
     @Version int version;
+
+    @OneToMany(mappedBy = "account")
+    List<Card> cards = new ArrayList<>();
+  }
+
+  @Entity(name = "Card")
+  static class Card {
+    @Id String id;
+    @ManyToOne Account account;
   }
 
   static class Shop {
@@ -224,6 +241,7 @@ class JpaTest extends StarterTest {
                       Product.class,
                       Sale.class,
                       Account.class,
+                      Card.class,
                       Bin.class,
                       ColdBin.class,
                       Label.class)
@@ -508,16 +526,48 @@ class JpaTest extends StarterTest {
   }
 
   @Test
-  void aValueThatCannotBeComparedDoesNotCountAsAChange() throws Exception {
+  void aValueWithoutAnEqualsMethodDoesNotCountAsAChange() throws Exception {
     elsewhere("update Product set notes = 'fragile' where id = ?");
     inView(
         () -> {
-          product().notes.append("!");
+          product();
           sellElsewhere();
           return shop.locked(name, this::sell);
         });
     assertThat(stock()).isEqualTo(48);
-    assertThat(number("select length(notes) from Product where id = ?")).isEqualTo(8);
+    assertThat(number("select length(notes) from Product where id = ?")).isEqualTo(7);
+  }
+
+  @Test
+  void aConvertedValueWithoutAnEqualsMethodIsFresh() throws Exception {
+    elsewhere("update Product set notes = 'seats:' where id = ?");
+    inView(
+        () -> {
+          product();
+          elsewhere("update Product set notes = 'seats: 1' where id = ?");
+          return shop.locked(name, () -> product().notes.text += " 2");
+        });
+    assertThat(number("select count(*) from Product where id = ? and notes = 'seats: 1 2'"))
+        .isOne();
+  }
+
+  @Test
+  void aCollectionThatTheVersionDoesNotCoverIsFresh() throws Exception {
+    elsewhere("insert into Account (id, balance, version) values (?, 10, 0)");
+    inView(
+        () -> {
+          Account account = entities.find(Account.class, name);
+          assertThat(account.cards).isEmpty();
+          elsewhere("insert into Card (id, account_id) values (random_uuid(), ?)");
+          elsewhere("update Account set balance = 5, version = 1 where id = ?");
+          return shop.locked(
+              name,
+              () -> {
+                assertThat(account.cards).hasSize(1);
+                assertThat(account.version).isZero();
+                return assertThat(account.balance).isEqualTo(10);
+              });
+        });
   }
 
   @Test
