@@ -1,10 +1,14 @@
+-- For PostgreSQL and for MariaDB.
 CREATE TABLE stock (
-  product   text PRIMARY KEY,
-  remaining integer NOT NULL
+  sku       varchar(100) PRIMARY KEY,
+  remaining integer NOT NULL,
+  -- The highest fencing token seen. Tokens are far beyond 32 bits.
+  fence     bigint NOT NULL DEFAULT 0
 );
 
-CREATE TABLE orders (
-  id            bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-  product       text NOT NULL REFERENCES stock,
+CREATE TABLE sale (
+  id            serial PRIMARY KEY,
+  sku           varchar(100) NOT NULL,
+  quantity      integer NOT NULL,
   fencing_token bigint NOT NULL
 );

@@ -1,0 +1,25 @@
+package shop;
+
+import jakarta.persistence.Entity;
+import jakarta.persistence.GeneratedValue;
+import jakarta.persistence.GenerationType;
+import jakarta.persistence.Id;
+
+@Entity
+class Sale {
+  @Id
+  @GeneratedValue(strategy = GenerationType.IDENTITY)
+  private Long id;
+
+  private String sku;
+  private int quantity;
+  private long fencingToken;
+
+  protected Sale() {}
+
+  Sale(String sku, int quantity, long fencingToken) {
+    this.sku = sku;
+    this.quantity = quantity;
+    this.fencingToken = fencingToken;
+  }
+}
