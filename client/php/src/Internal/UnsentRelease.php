@@ -10,8 +10,6 @@ use Fenceline\Status;
 /** @internal A release that failed. This process sends it again, until its lease would have ended anyway. */
 final class UnsentRelease
 {
-    /** Waiting mends none of these. */
-    private const LASTING = [Status::InvalidArgument, Status::PermissionDenied, Status::Unauthenticated];
     /** After a failed round, the worker gets this many times its length for its own work. */
     private const PAUSE_FACTOR = 4;
 
@@ -38,7 +36,7 @@ final class UnsentRelease
     public function keepAfter(LockException $failure): bool
     {
         self::forget($this->calls);
-        if (in_array($failure->status, self::LASTING, true)) {
+        if (in_array($failure->status, [Status::InvalidArgument, Status::PermissionDenied, Status::Unauthenticated])) {
             return false;
         }
         self::$all[$this->calls->channel->deployment][$this->calls->id()] = $this;
