@@ -1,5 +1,6 @@
 package shop;
 
+import jakarta.persistence.Column;
 import jakarta.persistence.Entity;
 import jakarta.persistence.GeneratedValue;
 import jakarta.persistence.GenerationType;
@@ -11,9 +12,9 @@ class Sale {
   @GeneratedValue(strategy = GenerationType.IDENTITY)
   private Long id;
 
-  private String sku;
-  private int quantity;
-  private long fencingToken;
+  @Column private String sku;
+  @Column private int quantity;
+  @Column private long fencingToken;
 
   protected Sale() {}
 
