@@ -7,6 +7,7 @@ namespace Fenceline;
 use Fenceline\Exception\LeaseLostException;
 use Fenceline\Exception\LockBusyException;
 use Fenceline\Exception\LockException;
+use Fenceline\Exception\UnavailableException;
 use Fenceline\Internal\Channel;
 use Fenceline\Internal\Endpoint;
 use Fenceline\Internal\LeaseCalls;
@@ -228,6 +229,24 @@ class LockClient
     public function keptLeaseToken(string $name): ?string
     {
         return Scope::current()->kept->find($this->channel, $this->prefix . $name)?->calls->leaseToken->getValue();
+    }
+
+    /**
+     * @internal The first step of a release whose lease token follows from the holder's owner. If no gateway says
+     * who holds the lock, the release is sent later.
+     *
+     * @param \Closure(string): ?string $tokenOf
+     */
+    public function inspectToRelease(string $name, #[\SensitiveParameter] \Closure $tokenOf): V1\LockInfo
+    {
+        $release = new UnsentRelease($calls = $this->leaseCalls($name), 0, INF, $this->channel->retryMs, $tokenOf);
+        try {
+            return $this->inspect($name);
+        } catch (UnavailableException $failure) {
+            $keep = static fn () => $release->keepAfter($failure);
+            Scope::current()->keeps($calls) ? Scope::current()->postpone($keep) : $keep();
+            throw $failure;
+        }
     }
 
     /** Who holds a lock, and who waits. */

@@ -19,7 +19,6 @@ final class LeaseCalls
     private const AMPLE_MS = 15_000;
 
     private ?Call $last = null;
-    private ?string $id = null;
 
     /**
      * @param string $prefix The client's, with which $name begins.
@@ -141,7 +140,7 @@ final class LeaseCalls
     /** The same for all calls with this name and lease token, and no secret. */
     public function id(): string
     {
-        return $this->id ??= hash('sha256', $this->leaseToken->getValue()) . $this->name;
+        return hash('sha256', $this->leaseToken->getValue()) . $this->name;
     }
 
     /**

@@ -6,6 +6,7 @@ namespace Fenceline\Internal;
 
 use Fenceline\Exception\LockException;
 use Fenceline\Status;
+use Fenceline\V1;
 
 /** @internal A release that failed. This process sends it again, until its lease would have ended anyway. */
 final class UnsentRelease
@@ -19,17 +20,21 @@ final class UnsentRelease
     private static array $pausedUntilMs = [];
 
     private readonly int $pid;
-    private readonly float $cooldownEndsAtMs;
+    private readonly float $askedAtMs;
 
-    /** @param int $lastRetryMs How long it may be tried when the script ends. */
+    /**
+     * @param int $lastRetryMs How long it may be tried when the script ends.
+     * @param ?\Closure(string): ?string $tokenOf Maps a holder's owner to its lease token, if that isn't known yet.
+     */
     public function __construct(
         private readonly LeaseCalls $calls,
-        int $cooldownMs,
+        private readonly int $cooldownMs,
         private readonly float $leaseEndsAtMs,
         private readonly int $lastRetryMs,
+        private readonly ?\Closure $tokenOf = null,
     ) {
         $this->pid = (int) getmypid();
-        $this->cooldownEndsAtMs = Clock::nowMs() + $cooldownMs;
+        $this->askedAtMs = Clock::nowMs();
     }
 
     /** Keeps it for later, behind the others, unless the failure will last. Returns whether it was kept. */
@@ -110,11 +115,28 @@ final class UnsentRelease
             : [];
     }
 
+    /** It spares a holder that may have come since the release was asked for. */
+    private function findAndRelease(#[\SensitiveParameter] \Closure $call): void
+    {
+        foreach ((new V1\LockInfo($call('Inspect', [])['lock']))->getHolders() as $holder) {
+            $wasThere = Clock::nowMs() - $holder->getHeldMs() <= $this->askedAtMs;
+            if ($wasThere && $leaseToken = ($this->tokenOf)($holder->getOwner())) {
+                $call('Release', ['leaseToken' => $leaseToken, 'cooldownMs' => 0]);
+            }
+        }
+    }
+
     private function send(int $retryMs, int $waitMs = 0, ?\Closure $meanwhile = null): void
     {
+        $call = fn (string $method, #[\SensitiveParameter] array $fields)
+            => (new Call($this->calls->channel, $method, $retryMs, $waitMs, meanwhile: $meanwhile))
+                ->run(fn () => $fields + $this->calls->request([]));
         try {
-            $call = new Call($this->calls->channel, 'Release', $retryMs, $waitMs, meanwhile: $meanwhile);
-            $call->run(fn () => $this->calls->request(['cooldownMs' => Clock::msUntil($this->cooldownEndsAtMs)]));
+            if ($this->tokenOf === null) {
+                $call('Release', ['cooldownMs' => Clock::msUntil($this->askedAtMs + $this->cooldownMs)]);
+            } else {
+                $this->findAndRelease($call);
+            }
             self::forget($this->calls);
         } catch (LockException $failure) {
             if ($this->keepAfter($failure)) {

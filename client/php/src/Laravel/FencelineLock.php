@@ -36,6 +36,8 @@ final class FencelineLock extends Lock
     /** The lease that this object last acquired or refreshed. It never acts on a later holder's. */
     private ?PortableLease $own = null;
     private bool $releasedInTime = false;
+    /** Whether its last try to take the lock failed, so that a release has nothing to send again. */
+    private bool $hasFailed = false;
 
     /** @param int|float $seconds Zero means for ever. */
     public function __construct(
@@ -104,7 +106,8 @@ final class FencelineLock extends Lock
 
     public function release(): bool
     {
-        $released = ($this->own ?? $this->leaseOf($this->owner))?->release() ?? false;
+        $lease = $this->own ?? $this->leaseOf($this->owner, toRelease: !$this->hasFailed);
+        $released = $lease?->release() ?? false;
         if (!$released && $this->own === null) {
             Scope::current()->guards->dropLost($this->name); // It may be this request that took it.
         }
@@ -118,7 +121,7 @@ final class FencelineLock extends Lock
         if ($this->own !== null && $this->release()) {
             return;
         }
-        foreach ($this->client->inspect($this->name)->getHolders() as $holder) {
+        foreach ($this->client->inspectToRelease($this->name, $this->sealedToken(...))->getHolders() as $holder) {
             if (!$this->releaseIfSealed($holder->getOwner())) {
                 $this->client->forceRelease($this->name, $holder->getFencingToken(), true, 'Laravel forceRelease()');
             }
@@ -128,8 +131,7 @@ final class FencelineLock extends Lock
     /** @internal Ends the lease that shows this owner. Returns false if it isn't this application's. */
     public function releaseIfSealed(string $shownOwner): bool
     {
-        $isLaravel = preg_match(self::SHOWN_OWNER, $shownOwner, $shown) === 1;
-        $leaseToken = $isLaravel ? $this->seal->open($shown['sealed'], $shown['salt']) : null;
+        $leaseToken = $this->sealedToken($shownOwner);
         if ($leaseToken !== null) {
             $this->client->release($this->name, $leaseToken);
         }
@@ -175,6 +177,7 @@ final class FencelineLock extends Lock
 
     private function take(int $waitMs): bool
     {
+        $this->hasFailed = true;
         $salt = bin2hex(random_bytes(16));
         $keptToken = $this->client->keptLeaseToken($this->name);
         $keptToken = preg_match(self::SEALABLE_TOKEN, $keptToken ?? '') === 1 ? $keptToken : null;
@@ -196,7 +199,7 @@ final class FencelineLock extends Lock
             return false;
         }
         $this->own->pass();
-        $this->releasedInTime = false;
+        $this->releasedInTime = $this->hasFailed = false;
         return true;
     }
 
@@ -227,15 +230,31 @@ final class FencelineLock extends Lock
     }
 
     /** The current holder's lease, with the lease token that it would have if $owner had acquired it. */
-    private function leaseOf(#[\SensitiveParameter] string $owner): ?PortableLease
+    private function leaseOf(#[\SensitiveParameter] string $owner, bool $toRelease = false): ?PortableLease
     {
-        $holder = $this->client->inspect($this->name)->getHolders()[0] ?? null;
-        if (preg_match(self::SHOWN_OWNER, $holder?->getOwner() ?? '', $shown) !== 1) {
+        $tokenOf = static fn (string $shownOwner) => self::ownersToken($owner, $shownOwner);
+        $lock = $toRelease
+            ? $this->client->inspectToRelease($this->name, $tokenOf)
+            : $this->client->inspect($this->name);
+        $holder = $lock->getHolders()[0] ?? null;
+        if (($leaseToken = $tokenOf($holder?->getOwner() ?? '')) === null) {
             return null;
         }
-        $retaken = self::sealOf($owner)->open($shown['retaken'], $shown['salt']);
-        $leaseToken = new \SensitiveParameterValue($retaken ?? self::leaseToken($owner, $shown['salt']));
+        $leaseToken = new \SensitiveParameterValue($leaseToken);
         return new PortableLease($this->client, $this->name, $leaseToken, $holder->getFencingToken());
+    }
+
+    private function sealedToken(string $shownOwner): ?string
+    {
+        $isLaravel = preg_match(self::SHOWN_OWNER, $shownOwner, $shown) === 1;
+        return $isLaravel ? $this->seal->open($shown['sealed'], $shown['salt']) : null;
+    }
+
+    private static function ownersToken(#[\SensitiveParameter] string $owner, string $shownOwner): ?string
+    {
+        return preg_match(self::SHOWN_OWNER, $shownOwner, $shown) === 1
+            ? self::sealOf($owner)->open($shown['retaken'], $shown['salt']) ?? self::leaseToken($owner, $shown['salt'])
+            : null;
     }
 
     private static function leaseToken(#[\SensitiveParameter] string $owner, string $salt): string
