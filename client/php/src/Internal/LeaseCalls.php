@@ -38,9 +38,11 @@ final class LeaseCalls
         return !in_array($safeguard, $this->without, true);
     }
 
-    public function withTokenOf(self $other): self
+    /** For a lease that is taken again. It must still outlast the transaction, for the work that was done before. */
+    public function withTokenOf(self $kept): self
     {
-        return new self($this->channel, $this->name, $other->leaseToken, $this->prefix, $this->without);
+        $without = array_filter($this->without, static fn (Safeguard $each) => $each !== Safeguard::OutlastTransaction);
+        return new self($this->channel, $this->name, $kept->leaseToken, $this->prefix, array_values($without));
     }
 
     /** Whether a gateway may have acted on an attempt of the last call without this process hearing of it. */

@@ -10,6 +10,7 @@ use Fenceline\Exception\LockException;
 use Fenceline\Internal\FrameworkInput;
 use Fenceline\Internal\PortableLease;
 use Fenceline\Internal\Shutdown;
+use Fenceline\Internal\Terms;
 use Fenceline\Lease;
 use Fenceline\LockClient;
 use Fenceline\Safeguard;
@@ -133,7 +134,10 @@ final class FencelineLock extends Lock
     {
         $leaseToken = $this->sealedToken($shownOwner);
         if ($leaseToken !== null) {
-            $this->client->release($this->name, $leaseToken);
+            // A transaction that kept another process's lease could take it again, and the two would share a token.
+            $isOwn = str_starts_with($shownOwner, Terms::thisProcess() . ' ');
+            $client = $isOwn ? $this->client : $this->client->without(Safeguard::OutlastTransaction);
+            $client->release($this->name, $leaseToken);
         }
         return $leaseToken !== null;
     }
@@ -190,7 +194,7 @@ final class FencelineLock extends Lock
                 $this->name,
                 self::ttlMs($this->seconds),
                 $waitMs,
-                owner: gethostname() . ':' . getmypid() . "$retaken $sealed laravel:$salt",
+                owner: Terms::thisProcess() . "$retaken $sealed laravel:$salt",
                 leaseToken: $leaseToken,
                 longLived: $this->longLived,
                 maxWaiters: $this->maxWaiters,

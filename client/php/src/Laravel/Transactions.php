@@ -7,9 +7,11 @@ namespace Fenceline\Laravel;
 use Fenceline\Exception\LockException;
 use Fenceline\Transactions\Scope;
 use Fenceline\Transactions\Transaction;
+use Illuminate\Bus\DatabaseBatchRepository;
 use Illuminate\Contracts\Container\Container;
 use Illuminate\Database\Connection;
 use Illuminate\Database\Events;
+use Illuminate\Queue\DatabaseQueue;
 
 /**
  * @internal Follows the transactions of Laravel's connections.
@@ -36,14 +38,20 @@ final class Transactions
         $level = $connection->transactionLevel();
         [$earlier, $itsLevel] = $this->outermost[$connection] ?? [null, PHP_INT_MAX];
         if ($level > $itsLevel && $earlier->isOpen()) {
-            return; // A savepoint.
+            $this->settleBeforeCallbacks($itsLevel); // A savepoint's callbacks run before those of its transaction.
+            return;
         }
         $earlier?->end(); // After a failed commit or a lost connection, there was no event.
         $weak = \WeakReference::create($connection);
         $isOpen = static fn () => ($weak->get()?->transactionLevel() ?? 0) >= $level;
         $this->outermost[$connection] = [Transaction::begin($isOpen), $level];
-        if ($level === 1 && $this->app->bound('db.transactions')) {
-            // Ahead of the application's own callbacks, which may dispatch a job that wants the lock.
+        $this->settleBeforeCallbacks($level);
+    }
+
+    /** The application's own callbacks may dispatch a job that wants the lock. */
+    private function settleBeforeCallbacks(int $outermostLevel): void
+    {
+        if ($outermostLevel === 1 && $this->app->bound('db.transactions')) {
             $this->app['db.transactions']->addCallback(static fn () => Scope::current()->settle());
         }
     }
@@ -53,9 +61,20 @@ final class Transactions
         try {
             ($this->outermost[$connection][0] ?? null)?->checkCommit();
         } catch (LockException $failure) {
-            $connection->rollBack(0); // Laravel would leave it open.
-            throw $failure;
+            if (!self::isQueuesOwn()) {
+                $connection->rollBack(0); // Laravel would leave it open.
+                throw $failure;
+            }
         }
+    }
+
+    /** The queue records a job's end before any event tells of it. If that failed, the job would run twice. */
+    private static function isQueuesOwn(): bool
+    {
+        $classes = array_column(debug_backtrace(DEBUG_BACKTRACE_IGNORE_ARGS), 'class');
+        $callers = array_slice($classes, (int) array_search(Connection::class, $classes, true));
+        $caller = current(array_filter($callers, static fn (string $each) => !is_a($each, Connection::class, true)));
+        return in_array($caller, [DatabaseQueue::class, DatabaseBatchRepository::class], true);
     }
 
     private function committed(Connection $connection): void

@@ -16,7 +16,7 @@ final class Guard
 {
     private const PATIENCE_MS = 1_000;
 
-    public readonly string $coroutine;
+    public string $coroutine;
     public bool $isCallback = false;
     public bool $isLost = false;
 

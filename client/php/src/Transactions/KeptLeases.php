@@ -26,10 +26,14 @@ final class KeptLeases
     public function keep(LeaseCalls $calls, ?Lease $lease, int $cooldownMs): void
     {
         $guard = $this->scope->guards->find($calls);
+        $keepers = $this->scope->transactions();
         if ($guard !== null) {
             [$guard->lease, $guard->isCallback] = [$lease ??= $guard->lease->heir(), false];
+            if (in_array(OwnLeases::MAIN, array_column($keepers, 'coroutine'), true)) {
+                $guard->coroutine = OwnLeases::MAIN; // A fiber may have taken it, but won't make the commit.
+            }
         }
-        $kept = new KeptLease($calls, $lease, $cooldownMs, $this->scope->transactions());
+        $kept = new KeptLease($calls, $lease, $cooldownMs, $keepers);
         $this->byName[$calls->name][$calls->id()] = $kept;
         $this->scope->postpone(function () use ($calls, $kept): void {
             if (($this->byName[$calls->name][$calls->id()] ?? null) === $kept) {
@@ -44,8 +48,11 @@ final class KeptLeases
     public function releaseByToken(LeaseCalls $calls): bool
     {
         if (!$this->scope->keeps($calls)) {
-            $this->scope->guards->drop($calls);
-            return $calls->release();
+            try {
+                return $isHeld = $calls->release();
+            } finally {
+                $this->dropGuard($calls, $isHeld ?? true);
+            }
         }
         if (isset($this->byName[$calls->name][$calls->id()])) {
             return false;
@@ -53,8 +60,7 @@ final class KeptLeases
         $this->keep($calls, null, 0);
         if (!$isHeld = $calls->inspect()->getHeldByToken()) {
             $this->forget($calls);
-            $own = $this->scope->guards->find($calls)?->lease;
-            $this->scope->guards->drop($calls, wasLost: !($own?->isHandedOn && $own->isOpen()));
+            $this->dropGuard($calls, wasHeld: false);
         }
         return $isHeld;
     }
@@ -95,6 +101,12 @@ final class KeptLeases
     {
         $kept = array_merge(...array_map(array_values(...), array_values($this->byName)));
         return array_values(array_filter($kept, static fn (KeptLease $each) => $each->isKeptForCaller()));
+    }
+
+    private function dropGuard(LeaseCalls $calls, bool $wasHeld): void
+    {
+        $own = $this->scope->guards->find($calls)?->lease;
+        $this->scope->guards->drop($calls, wasLost: !$wasHeld && !($own?->isHandedOn && $own->isOpen()));
     }
 
     private function forget(LeaseCalls $calls): void

@@ -10,7 +10,7 @@ use Fenceline\Internal\OwnLeases;
 /** @internal An outermost database transaction. A database layer's hook calls begin(), checkCommit() and end(). */
 final class Transaction
 {
-    private readonly string $coroutine;
+    public readonly string $coroutine;
     private ?LockException $doom = null;
     private bool $hasEnded = false;
 

@@ -8,7 +8,11 @@ use Fenceline\Exception\DeadlockException;
 use Fenceline\Exception\LockBusyException;
 use Fenceline\Mode;
 use Fenceline\Status;
+use Fenceline\Tests\Laravel\Shop;
+use Illuminate\Bus\BatchFactory;
+use Illuminate\Bus\DatabaseBatchRepository;
 use Illuminate\Database\Events\TransactionCommitting;
+use Illuminate\Queue\DatabaseQueue;
 use Illuminate\Queue\Events\JobProcessing;
 use Illuminate\Queue\Events\Looping;
 use Illuminate\Queue\Jobs\RedisJob;
@@ -48,6 +52,39 @@ final class LaravelTest extends TransactionCase
         }
     }
 
+    public function testAThrottleThatRanOutDoesNotKeepItsJobInADatabaseQueue(): void
+    {
+        $this->needsCommitGuard();
+        $this->db->connection->statement('CREATE TABLE jobs (id INTEGER)');
+        ($jobs = $this->db->connection->table('jobs'))->insert(['id' => 1]);
+        Cache::lock($this->name, 0.2)->get();
+        $this->untilFree();
+        (new DatabaseQueue($this->db->connection, 'jobs'))->deleteReserved('default', 1);
+        $this->assertSame(0, $jobs->count());
+
+        $batches = new DatabaseBatchRepository($this->createStub(BatchFactory::class), $this->db->connection, 'jobs');
+        $this->assertTrue($batches->transaction(fn () => true));
+        $this->assertRollsBack(fn () => $this->db->transaction($this->db->order(...)));
+    }
+
+    public function testAHolderThatWasForcedOutCannotFreeTheLockOfTheTransactionThatDidIt(): void
+    {
+        Shop::boot($store = ['address' => self::$address], $settings = ['app.key' => 'secret']);
+        $boot = Shop::class . '::boot(' . var_export($store, true) . ', ' . var_export($settings, true) . ');';
+        $old = $this->script($boot . '($lock = Illuminate\Support\Facades\Cache::lock($name, 60))->get(); echo "held";
+            fgets(STDIN); echo json_encode([$lock->refresh(), $lock->release()]);')->printed('held');
+        (new LaravelDatabase())->transaction(function (): void {
+            Cache::lock($this->name)->forceRelease();
+            $this->assertTrue(Cache::lock($this->name, 60)->get());
+            Cache::lock("$this->name:own", 60)->get();
+            Cache::lock("$this->name:own")->forceRelease();
+            $this->assertCount(1, $this->locks->inspect("$this->name:own")->getHolders());
+        });
+        $old->proceed();
+        $this->assertSame('held[false,false]', $old->output());
+        $this->assertCount(1, $this->holders());
+    }
+
     public function testALockThatAnotherProcessHasExtendedStillHolds(): void
     {
         Cache::lock($this->name, 1, 'me')->get(function (): void {
@@ -61,13 +98,15 @@ final class LaravelTest extends TransactionCase
 
     public function testTheLockIsFreeWhenAnAfterCommitCallbackRuns(): void
     {
-        $this->db->transaction(function () use (&$holders): void {
+        $work = function () use (&$holders): void {
             Cache::lock($this->name, 60)->get($this->db->order(...));
             $this->db->connection->afterCommit(function () use (&$holders): void {
-                $holders = $this->holders();
+                $holders[] = $this->holders();
             });
-        });
-        $this->assertSame([], $holders);
+        };
+        $this->db->transaction($work);
+        $this->db->transaction(fn () => $this->db->transaction($work));
+        $this->assertSame([[], []], $holders);
     }
 
     public function testALockThatWasHandedOnOrTakenAnewLeavesLaterTransactionsAlone(): void

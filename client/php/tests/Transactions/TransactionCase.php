@@ -109,6 +109,26 @@ abstract class TransactionCase extends GatewayCase
         $this->assertSame(1, $this->db->orders());
     }
 
+    public function testALockThatRanOutRollsBackEvenIfItNeedNotOutlastTheTransaction(): void
+    {
+        $this->needsCommitGuard();
+        $this->assertRollsBack(fn () => $this->db->transaction(function (): void {
+            ($lock = Cache::lock($this->name, 0.3)->without(Safeguard::OutlastTransaction))->get();
+            $this->untilFree();
+            $this->db->order();
+            $lock->release();
+        }));
+    }
+
+    public function testALeaseThatAFiberTookGuardsTheTransactionThatKeepsIt(): void
+    {
+        $this->needsCommitGuard();
+        $this->assertRollsBack(fn () => $this->db->transaction(function (): void {
+            (new \Fiber(fn () => $this->locks->withLock($this->name, $this->db->order(...))))->start();
+            $this->revoke();
+        }));
+    }
+
     public function testWithNoGatewayTheClockDecides(): void
     {
         $proxy = $this->proxy();
@@ -143,6 +163,16 @@ abstract class TransactionCase extends GatewayCase
             $this->revoke();
         });
         $this->assertSame(2, $this->db->orders());
+    }
+
+    public function testACallThatOptsOutDoesNotFreeALockThatIsKeptForEarlierWork(): void
+    {
+        $this->db->transaction(function (): void {
+            $this->locks->withLock($this->name, $this->db->order(...));
+            $this->locks->without(Safeguard::OutlastTransaction)->withLock($this->name, fn () => 1);
+            $this->assertCount(1, $this->holders());
+        });
+        $this->assertSame([], $this->holders());
     }
 
     public function testAWatchdogGoesOnWhileTheTransactionKeepsTheLock(): void
