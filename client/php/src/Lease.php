@@ -32,6 +32,8 @@ class Lease
     public bool $isPortable = false;
     /** @internal Whether another process is expected to release it. */
     public bool $isHandedOn = false;
+    /** @internal Whether it was found by its lease token, and not acquired. */
+    public bool $isResumed = false;
     /** @internal Whether its release neither waits for a transaction nor fails one. */
     public bool $ignoresTransactions = false;
 
@@ -94,6 +96,7 @@ class Lease
     public static function resume(LeaseCalls $calls, int $fencingToken): self
     {
         $lease = new self($calls, new Terms($calls->name, Limits::MIN_TTL_MS));
+        $lease->isResumed = true;
         $lease->load($fencingToken);
         return $lease;
     }

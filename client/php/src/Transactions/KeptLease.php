@@ -5,10 +5,12 @@ declare(strict_types=1);
 namespace Fenceline\Transactions;
 
 use Fenceline\Exception\LockBusyException;
+use Fenceline\Exception\LockException;
 use Fenceline\Internal\Clock;
 use Fenceline\Internal\LeaseCalls;
 use Fenceline\Internal\Terms;
 use Fenceline\Lease;
+use Fenceline\Status;
 
 /** @internal A lease that was released inside a transaction, and stays until that has ended. */
 final class KeptLease
@@ -20,12 +22,14 @@ final class KeptLease
     /**
      * @param ?Lease $lease Null if it was released by its lease token alone.
      * @param list<Transaction> $keepers
+     * @param bool $wasTakenHere Whether this process acquired it.
      */
     public function __construct(
         public readonly LeaseCalls $calls,
         public ?Lease $lease,
         int $cooldownMs,
         private readonly array $keepers,
+        private readonly bool $wasTakenHere,
     ) {
         $this->cooldownEndsAtMs = Clock::nowMs() + $cooldownMs;
     }
@@ -44,8 +48,15 @@ final class KeptLease
      */
     public function retake(LeaseCalls $calls, Terms $terms, int $waitMs, ?\Closure $meanwhile): Lease
     {
+        if (!$this->wasTakenHere) {
+            // A swap keeps the lease token, with which the process that took the lock could still free it.
+            throw new LockException(
+                "this transaction has released another process's lease on '$terms->name', and keeps it until it ends:"
+                    . ' take that lock after the commit',
+                Status::FailedPrecondition,
+            );
+        }
         $waitEndsAtMs = Clock::nowMs() + $waitMs;
-        $this->lease ??= Lease::resume($this->calls, 0);
         while (true) {
             try {
                 if (Clock::msUntil($this->cooldownEndsAtMs) > 0) {

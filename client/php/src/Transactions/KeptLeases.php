@@ -33,7 +33,7 @@ final class KeptLeases
                 $guard->coroutine = OwnLeases::MAIN; // A fiber may have taken it, but won't make the commit.
             }
         }
-        $kept = new KeptLease($calls, $lease, $cooldownMs, $keepers);
+        $kept = new KeptLease($calls, $lease, $cooldownMs, $keepers, $guard !== null || $lease?->isResumed === false);
         $this->byName[$calls->name][$calls->id()] = $kept;
         $this->scope->postpone(function () use ($calls, $kept): void {
             if (($this->byName[$calls->name][$calls->id()] ?? null) === $kept) {

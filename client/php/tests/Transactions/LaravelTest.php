@@ -85,6 +85,18 @@ final class LaravelTest extends TransactionCase
         $this->assertCount(1, $this->holders());
     }
 
+    public function testATransactionDoesNotTakeAgainALeaseThatAnotherProcessCouldStillFree(): void
+    {
+        Shop::boot($store = ['address' => self::$address]);
+        $this->script(Shop::class . '::boot(' . var_export($store, true) . ');
+            Illuminate\Support\Facades\Cache::lock($name, 60, "me")->get(); echo "held";')->printed('held');
+        $this->expectExceptionMessage("has released another process's lease");
+        (new LaravelDatabase())->transaction(function (): void {
+            $this->assertTrue(Cache::restoreLock($this->name, 'me')->release());
+            Cache::lock($this->name, 60)->get();
+        });
+    }
+
     public function testALockThatAnotherProcessHasExtendedStillHolds(): void
     {
         Cache::lock($this->name, 1, 'me')->get(function (): void {
