@@ -15,7 +15,7 @@ export const excuses = {
   unseenStep: "Redis's clock stepped forward, and a new gateway reached it well before any older one",
   stillAwaited: "a renewal came while the window waited for the only gateway that knew of the release",
   answerLost: "the grant was reported, but its client didn't hear it",
-  retried: "a retry may have confirmed the grant, and its outcome is unknown too",
+  retried: "a retry or renewal may have confirmed the grant, and its outcome is unknown too",
   noUndoer: "the gateway was gone before it could undo its grant",
 } as const;
 export type Excuse = (typeof excuses)[keyof typeof excuses];
@@ -168,5 +168,8 @@ export function whyNotUndone(history: History, client: Client): Excuse | undefin
     const forgotten = whyForgotten(history, { life, sentAt, answeredAt: undoneAt });
     if (forgotten) return forgotten;
   }
-  return undefined;
+  // A renewal confirms a grant as a retry does, and is never undone.
+  const mayHaveRenewed = (one: Exchange): boolean =>
+    one.step.do === "renew" && isUnknown(one) && !history.settled(one.sentAt, one.answeredAt);
+  return client.exchanges.some(mayHaveRenewed) ? excuses.retried : undefined;
 }
