@@ -26,8 +26,8 @@ export const mutants = {
   },
   "no-wait": {
     file: "server/locks/roster.js",
-    find: "get waitMs() {",
-    replace: "get waitMs() { return 0;",
+    find: "get hasWaited() {",
+    replace: "get hasWaited() { return true;",
     caughtBy: "overlap",
   },
   "no-timer": {
