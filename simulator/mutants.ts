@@ -434,6 +434,12 @@ export const mutants: Record<string, Mutant> = {
     to: "acknowledged(client, 1)",
     caughtIn: "one-of-two-replicas-is-behind",
   },
+  "unmirrored-release-stands": {
+    file: redis("partition"),
+    from: "this.listener.mirrors(result.fencingToken)",
+    to: "true",
+    caughtIn: "unconfirmed-swap-is-released",
+  },
   "calls-are-not-confirmed": {
     file: redis("partition"),
     from: "const by = binds ?",

@@ -224,6 +224,7 @@ export interface PartitionListener {
   readonly stage: Stage;
   /** Whether this gateway has served in any epoch. */
   readonly ready: boolean;
+  mirrors(fencingToken: number): boolean;
   epochChanged(change: EpochChange): void;
   wake(attempt: number): void;
   /** A waiter was granted in the reply to some other operation, and the grant is confirmed. */

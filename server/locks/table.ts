@@ -173,6 +173,10 @@ export class LockTable implements Table, PartitionListener, MirrorSyncListener {
     );
   }
 
+  mirrors(fencingToken: number): boolean {
+    return this.mirror.has(fencingToken);
+  }
+
   wake(attempt: number): void {
     this.attempts.get(attempt)?.tell("look");
   }

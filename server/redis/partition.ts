@@ -297,8 +297,7 @@ export class RedisPartition implements Partition {
     for (let i = 0; i < batch.length; i++) {
       const pending = batch[i] as Pending;
       const result = codec.decode(pending, reply.results, i, timing);
-      const stands =
-        confirmed || (result.status === "released" && this.confirmer.trustsReleases(reply.replicas));
+      const stands = confirmed || this.standsUnconfirmed(result, reply);
       // If a duplicate has run, a second release would find nothing, and the caller would think the lease
       // lost.
       if (reply.overtaken && pending.kind === "release") pending.reject(new StoreError(mayHaveRun, true));
@@ -309,6 +308,12 @@ export class RedisPartition implements Partition {
         pending.resolve({ status: "later", outdated: result } as never);
       else pending.resolve(slow && needsFreshReply.has(result.status) ? later : (result as never));
     }
+  }
+
+  /** If the mirror lacks a released lease, it may still have the one that this lease was swapped for. */
+  private standsUnconfirmed(result: ReturnType<typeof codec.decode>, { replicas }: codec.Reply): boolean {
+    if (result.status !== "released" || !this.confirmer.trustsReleases(replicas)) return false;
+    return this.listener.mirrors(result.fencingToken as number);
   }
 
   private fail({ name, reject }: Pending, message: string): void {

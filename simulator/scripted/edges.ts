@@ -1,6 +1,6 @@
 // Redis's clock and its past, slow merges, and what the shortcuts and the replay must keep.
 import type { Plan, Step } from "../plan.js";
-import { call, hold, lag, plan, release, renew, tenMinutes } from "./steps.js";
+import { call, failover, hold, lag, plan, release, renew, tenMinutes } from "./steps.js";
 
 const refused = (at: number, slot: number, lock = "a"): Step =>
   call(at, `rival-at-${lock}`, slot, hold, { lock, expect: "ABORTED" });
@@ -102,6 +102,16 @@ export const edges: Record<string, Plan> = {
     replicas: 2,
     gateways: 1,
   }),
+  "unconfirmed-swap-is-released": plan(
+    [
+      call(3_000, "A", 0, hold),
+      lag(3_500),
+      call(3_600, "A", 0, { do: "swap", ttlMs: tenMinutes, limit: 1 }, { expect: "UNAVAILABLE" }),
+      call(4_000, "A", 0, release),
+      failover(4_500),
+    ],
+    { minReplicas: 1 },
+  ),
   "gateway-restarts-and-redis-forgets": plan([
     call(3_000, "A", 0, { do: "acquire", ttlMs: 8_000 }, { label: "last" }),
     { at: 0, follows: "last answered", do: "kill", slot: 0 },
