@@ -13,6 +13,7 @@ export const excuses = {
   late: "every gateway that knew of the write was later than the wait",
   unheardOf: "nobody present had heard of the late gateway",
   unseenStep: "Redis's clock stepped forward, and a new gateway reached it well before any older one",
+  counterLost: "Redis's clock had stepped back, and no gateway remembered the counter that Redis lost",
   stillAwaited: "a renewal came while the window waited for the only gateway that knew of the release",
   answerLost: "the grant was reported, but its client didn't hear it",
   retried: "a retry or renewal may have confirmed the grant, and its outcome is unknown too",
@@ -39,6 +40,12 @@ export function whyEndedEarly(history: History, promise: Write, until: number): 
   });
   const lostMs = unseen.reduce((sum, { ms }) => sum + ms, 0);
   return whyForgotten(history, promise) ?? (until - lostMs < history.now ? excuses.unseenStep : undefined);
+}
+
+/** Why a fencing token may be lower than this earlier grant's. */
+export function whyTokenFell(history: History, grant: Write): Excuse | undefined {
+  const isBehind = history.clockSteps.some(({ ms }) => ms < 0);
+  return isBehind && whyForgotten(history, grant) ? excuses.counterLost : undefined;
 }
 
 /** Whether the window must wait for this gateway's merge, however long that takes. */

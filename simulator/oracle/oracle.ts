@@ -11,7 +11,14 @@ import {
   limitOf,
   validUntil,
 } from "./exchanges.js";
-import { type Excuse, whyEndedEarly, whyForgotten, whyNotUndone, whyRenewable } from "./excuses.js";
+import {
+  type Excuse,
+  whyEndedEarly,
+  whyForgotten,
+  whyNotUndone,
+  whyRenewable,
+  whyTokenFell,
+} from "./excuses.js";
 import { type History, syncMs } from "./history.js";
 import { checkAnswered, checkOrder, checkRefusal, checkServed } from "./progress.js";
 import type { Check, Verdict } from "./verdict.js";
@@ -193,7 +200,10 @@ class LockOracle {
     const higher = this.leases.find(
       (other) => other.grant.endedAt < askedAt && other.fencingToken > fencingToken,
     );
-    if (higher) this.verdict.fail("fencing-order", `${named(lease)} was granted after ${named(higher)}`);
+    if (higher) {
+      const message = `${named(lease)} was granted after ${named(higher)}`;
+      this.verdict.fail("fencing-order", message, whyTokenFell(this.history, higher.grant));
+    }
     this.leases.push(lease);
     client.lease = lease;
     client.swapping = undefined;
