@@ -203,6 +203,7 @@ class LockOracle {
     if (higher) {
       const message = `${named(lease)} was granted after ${named(higher)}`;
       this.verdict.fail("fencing-order", message, whyTokenFell(this.history, higher.grant));
+      this.spoiled = true;
     }
     this.leases.push(lease);
     client.lease = lease;
