@@ -27,4 +27,6 @@ frameworks forky # Laravel 13 and Symfony 7.4
 status=0
 wait "$older" || status=$?
 cat "$releases/trixie.log"
+# Shows that the benchmark still runs and loses no update. It judges no speed.
+FENCELINE_TEST_PHP_FPM=$releases/forky/php-fpm "$releases/forky/php" bench/run.php --frameworks --seconds 0.05
 exit "$status"

@@ -5,12 +5,18 @@
 declare(strict_types=1);
 
 require dirname(__DIR__, 2) . '/autoload.php';
-foreach (['Cache', 'Config', 'Container', 'Redis'] as $component) {
+foreach (['Cache', 'Config', 'Container', 'Events', 'Redis'] as $component) {
     require_once "Illuminate/$component/autoload.php";
 }
 
 return static function (string $name, Closure $work): void {
-    $app = new Illuminate\Container\Container();
+    $app = new class extends Illuminate\Container\Container {
+        public function terminating(Closure $callback): void
+        {
+            register_shutdown_function($callback);
+        }
+    };
+    $app->instance('events', new Illuminate\Events\Dispatcher($app));
     $app->instance('config', new Illuminate\Config\Repository([
         'app' => ['key' => 'benchmark'],
         'cache' => [
