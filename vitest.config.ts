@@ -13,12 +13,14 @@ export default defineConfig({
           name: "main",
           isolate: false,
           include: ["test/**/*.test.ts"],
-          exclude: ["test/extended/**"],
+          exclude: ["test/extended/**", "test/conformance/**"],
         },
       },
       // These need more than Node and Redis, or take long.
       { test: { ...shared, name: "extended", include: ["test/extended/**/*.test.ts"] } },
-      { test: { ...shared, name: "conformance", include: ["conformance/*.test.ts"], maxConcurrency: 12 } },
+      {
+        test: { ...shared, name: "conformance", include: ["test/conformance/*.test.ts"], maxConcurrency: 12 },
+      },
     ],
   },
 });

@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { buildCommit } from "../testbed/earlier-build.js";
+import { buildCommit } from "../test/framework/earlier-build.js";
 
 /** An earlier commit that runs beside this checkout. */
 export interface Baseline {

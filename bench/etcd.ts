@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { freePort, Process, scratchFolder, until } from "../testbed/processes.js";
+import { freePort, Process, scratchFolder, until } from "../test/framework/processes.js";
 
 /** etcd 3.4 starts on Arm only when told to. */
 const env = process.arch === "arm64" ? { ...process.env, ETCD_UNSUPPORTED_ARCH: "arm64" } : process.env;

@@ -1,7 +1,7 @@
 // `npm run bench`. Progress goes to standard error, and the report to standard output.
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { projectRoot } from "../testbed/gateway.js";
+import { projectRoot } from "../test/framework/gateway.js";
 import { buildBaseline } from "./baseline.js";
 import { parseOptions } from "./options.js";
 import { type Benchmark, fullReport, reportForUsers } from "./report/benchmark.js";

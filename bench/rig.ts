@@ -1,8 +1,8 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { cliPath, Gateway } from "../testbed/gateway.js";
-import { cleanUp, type Process } from "../testbed/processes.js";
-import type { RedisServer } from "../testbed/redis.js";
+import { cliPath, Gateway } from "../test/framework/gateway.js";
+import { cleanUp, type Process } from "../test/framework/processes.js";
+import type { RedisServer } from "../test/framework/redis.js";
 import type { Baseline } from "./baseline.js";
 import type { Subject } from "./subjects.js";
 import { Worker } from "./worker.js";

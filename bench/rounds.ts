@@ -1,6 +1,6 @@
 // Taking measurements: CPU meters, and rounds in which the contenders take turns.
-import type { Gateway } from "../testbed/gateway.js";
-import { RedisServer } from "../testbed/redis.js";
+import type { Gateway } from "../test/framework/gateway.js";
+import { RedisServer } from "../test/framework/redis.js";
 import { formatNumber } from "./report/format.js";
 import { type Figure, figures, type Row, type Sample } from "./results.js";
 import { type Rig, redisInfo } from "./rig.js";

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { RedisServer } from "../testbed/redis.js";
+import { RedisServer } from "../test/framework/redis.js";
 import type { Report } from "./report/docs.js";
 import { formatNumber, table } from "./report/format.js";
 import { describeProvenance, type Provenance } from "./report/provenance.js";

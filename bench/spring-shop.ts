@@ -1,11 +1,11 @@
 // What the safeguards cost the shop on one hot item. See "Speed" in examples/spring-shop/README.md.
 import assert from "node:assert/strict";
 import { parseArgs } from "node:util";
-import { Gateway } from "../testbed/gateway.js";
-import { Postgres } from "../testbed/postgres.js";
-import { RedisServer } from "../testbed/redis.js";
-import { installStarter } from "../testbed/spring-shop.js";
-import { buildVariants, buy, Shops, safeguards, type Variant } from "../testbed/spring-variants.js";
+import { Gateway } from "../test/framework/gateway.js";
+import { Postgres } from "../test/framework/postgres.js";
+import { RedisServer } from "../test/framework/redis.js";
+import { installStarter } from "../test/framework/spring-shop.js";
+import { buildVariants, buy, Shops, safeguards, type Variant } from "../test/framework/spring-variants.js";
 import { formatSpread, table } from "./report/format.js";
 import { spread } from "./results.js";
 

@@ -1,6 +1,6 @@
 import { fileURLToPath } from "node:url";
-import { cleanEnvironment } from "../testbed/gateway.js";
-import { Process } from "../testbed/processes.js";
+import { cleanEnvironment } from "../test/framework/gateway.js";
+import { Process } from "../test/framework/processes.js";
 import type { Commands, Reply, Request } from "./workers/serve.js";
 
 /** A command counts as hung if it takes this much longer than a round. */

@@ -1,7 +1,7 @@
 // How every command but `serve` reaches a gateway.
 import type { Command, Option } from "commander";
 import type { ClientOptions, LockClient } from "../client/typescript/index.js";
-import { readFlagFile } from "../server/files.js";
+import { readFlagFile } from "../server/credentials/files.js";
 import { secret, setting } from "./options.js";
 
 export interface ConnectionFlags {

@@ -1,13 +1,13 @@
 import type { Logger } from "pino";
 import { collectDefaultMetrics } from "prom-client";
-import { certificateGauges } from "./certificates.js";
+import type { Intervals } from "./api/limits.js";
 import type { GatewayConfig } from "./config.js";
-import type { Intervals } from "./grpc/limits.js";
-import { startGrpcServer } from "./grpc/server.js";
-import { startHttpServer } from "./http.js";
+import { certificateGauges } from "./credentials/certificates.js";
 import * as limits from "./limits.js";
-import { Metrics } from "./metrics.js";
-import { checkPromClient } from "./prom-client.js";
+import { startGrpcServer } from "./listener/server.js";
+import { startHttpServer } from "./monitoring/http.js";
+import { Metrics } from "./monitoring/metrics.js";
+import { checkPromClient } from "./monitoring/prom-client.js";
 import { createService, systemEnvironment } from "./service.js";
 
 export interface Gateway {

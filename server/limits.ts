@@ -1,4 +1,4 @@
-// The gateway's intervals and caps. The transport's own are in grpc/limits.ts.
+// The gateway's intervals and caps. The transport's own are in api/limits.ts.
 
 // The limits of a request. The contract states these.
 

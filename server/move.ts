@@ -1,6 +1,5 @@
 // Takes the leases over from another Redis, as a gateway starts. move.lua has Redis's side of each step.
 import type { Logger } from "pino";
-import { type Clock, sleep } from "./clock.js";
 import { StartupError } from "./config.js";
 import * as limits from "./limits.js";
 import type { Locks } from "./locks/locks.js";
@@ -8,6 +7,7 @@ import type { Lease, MoveStep } from "./locks/store.js";
 import type { LockTable } from "./locks/table.js";
 import type { Primary } from "./redis/preflight.js";
 import type { RedisStore } from "./redis/store.js";
+import { type Clock, sleep } from "./runtime/clock.js";
 
 /** A gateway's side towards one Redis. */
 export interface Side {

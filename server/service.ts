@@ -3,15 +3,15 @@ import { existsSync, readFileSync } from "node:fs";
 import { hostname } from "node:os";
 import type { Logger } from "pino";
 import { Gauge } from "prom-client";
-import { systemClock } from "./clock.js";
 import type { Address, GatewayConfig, RedisConfig } from "./config.js";
 import { Locks } from "./locks/locks.js";
 import { Trail } from "./locks/trail.js";
 import type { LockService } from "./locks/types.js";
-import { Metrics } from "./metrics.js";
+import { Metrics } from "./monitoring/metrics.js";
 import { moveLocks, type Side } from "./move.js";
 import { dialRedis } from "./redis/connection.js";
 import { type Environment, RedisStore } from "./redis/store.js";
+import { systemClock } from "./runtime/clock.js";
 import { version } from "./version.js";
 
 export type ServiceConfig = Omit<GatewayConfig, "listen" | "metricsListen" | "security">;

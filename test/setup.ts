@@ -1,5 +1,5 @@
 import { afterAll } from "vitest";
-import { cleanUp } from "../testbed/processes.js";
+import { cleanUp } from "./framework/processes.js";
 
 // A worker is ended without its exit handlers.
 afterAll(cleanUp);

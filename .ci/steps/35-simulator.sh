@@ -4,4 +4,4 @@ set -euo pipefail
 
 # It runs on a virtual clock, so it can make do with the time that other steps leave.
 nice -n 19 npm run simulate -- --seed 1 --schedules 400
-nice -n 19 node dist/simulator/main.js --must-catch --schedules 0 --jobs 1
+nice -n 19 node dist/test/simulator/main.js --must-catch --schedules 0 --jobs 1

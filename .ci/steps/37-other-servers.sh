@@ -11,7 +11,7 @@ on_server() {
   export FENCELINE_TEST_REDIS_SERVER
   "$FENCELINE_TEST_REDIS_SERVER" --version
   # Both spend most of their time waiting for recovery windows.
-  node dist/faults/main.js --seed 1 --with none --topology "$2" --only eviction,stale-replica,flush --faults 2 &
+  node dist/test/faults/main.js --seed 1 --with none --topology "$2" --only eviction,stale-replica,flush --faults 2 &
   local faults=$!
   npx vitest run --project main test/redis/{access,cluster,epochs,format,memory,merging,parking,replicas,state-machine}.test.ts
   # Each version has its own way to say that a replica has never synced.

@@ -7,7 +7,7 @@ command -v javac >/dev/null || .ci/apt-install openjdk-17-jdk-headless
 command -v mvn >/dev/null || .ci/apt-install maven
 export MAVEN_OPTS="${MAVEN_OPTS-} -XX:TieredStopAtLevel=1" # Too short a run to repay more.
 
-faults() { node dist/faults/main.js --seed 1 "$@"; }
+faults() { node dist/test/faults/main.js --seed 1 "$@"; }
 
 faults --must-catch --subject set-nx,redlock,no-replay,no-confirmation --topology sentinel --only flush,partition
 # Here the two mutants of the queue show only if a request wins a race. The simulator always catches them.

@@ -2,8 +2,8 @@ import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { availableParallelism, cpus, totalmem, type } from "node:os";
 import { join } from "node:path";
-import { projectRoot } from "../../testbed/gateway.js";
-import { redisServerProgram } from "../../testbed/redis.js";
+import { projectRoot } from "../../test/framework/gateway.js";
+import { redisServerProgram } from "../../test/framework/redis.js";
 import { etcdVersion } from "../etcd.js";
 
 /** Where and how a run was made. */

@@ -1,7 +1,7 @@
 // Fenceline with very many leases and waiters.
 import { LockClient } from "../../client/typescript/index.js";
-import type { Gateway } from "../../testbed/gateway.js";
-import { RedisServer } from "../../testbed/redis.js";
+import type { Gateway } from "../../test/framework/gateway.js";
+import { RedisServer } from "../../test/framework/redis.js";
 import { formatNumber } from "../report/format.js";
 import { type Outcome, type Row, ratio, type Sample, valuesOf } from "../results.js";
 import { memoryOf, type Rig } from "../rig.js";

@@ -1,6 +1,6 @@
 // What replicas and further gateways cost.
-import { RedisServer } from "../../testbed/redis.js";
-import { SentinelGroup } from "../../testbed/sentinel.js";
+import { RedisServer } from "../../test/framework/redis.js";
+import { SentinelGroup } from "../../test/framework/sentinel.js";
 import { formatNumber } from "../report/format.js";
 import { ratio, type Sample, type Target, valuesOf } from "../results.js";
 import { memoryOf } from "../rig.js";

@@ -1,5 +1,5 @@
 // Fenceline beside other locks, and beside an earlier commit of itself.
-import { RedisServer } from "../../testbed/redis.js";
+import { RedisServer } from "../../test/framework/redis.js";
 import { Etcd, etcdVersion } from "../etcd.js";
 import { type Figure, type Row, ratio, type Target, valuesOf } from "../results.js";
 import type { Rig } from "../rig.js";

@@ -2,8 +2,8 @@
 import { spawn } from "node:child_process";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { cleanEnvironment, cliPath, type Gateway } from "../../testbed/gateway.js";
-import { RedisServer } from "../../testbed/redis.js";
+import { cleanEnvironment, cliPath, type Gateway } from "../../test/framework/gateway.js";
+import { RedisServer } from "../../test/framework/redis.js";
 import { formatNumber } from "../report/format.js";
 import { type Row, ratio, type Sample, valuesOf } from "../results.js";
 import { type Rig, redisInfo } from "../rig.js";

@@ -1,5 +1,5 @@
-import type { Gateway } from "../../testbed/gateway.js";
-import { until } from "../../testbed/processes.js";
+import type { Gateway } from "../../test/framework/gateway.js";
+import { until } from "../../test/framework/processes.js";
 import type { Figure, Outcome } from "../results.js";
 import type { Rig } from "../rig.js";
 import type { Load } from "../workers/load.js";

@@ -1,7 +1,7 @@
 // How soon a watcher hears, and what watchers and `top` cost the others.
 
-import { until } from "../../testbed/processes.js";
-import { RedisServer } from "../../testbed/redis.js";
+import { until } from "../../test/framework/processes.js";
+import { RedisServer } from "../../test/framework/redis.js";
 import { formatNumber } from "../report/format.js";
 import { ratio, valuesOf } from "../results.js";
 import { type Contender, gatewayBackend, interleave, measureAlone, startCallers } from "../rounds.js";

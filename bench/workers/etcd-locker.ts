@@ -10,7 +10,7 @@ import {
 } from "@grpc/grpc-js";
 import { loadSync } from "@grpc/proto-loader";
 import { Etcd3 } from "etcd3";
-import { projectRoot } from "../../testbed/gateway.js";
+import { projectRoot } from "../../test/framework/gateway.js";
 import { type Locker, times, ttlMs } from "./load.js";
 
 type Method<In, Out> = (request: In, callback: (error: Error | null, response: Out) => void) => void;

@@ -1,7 +1,7 @@
 // Runs the checks that a gateway makes at its start, and then looks for risks that those checks allow.
 import { pino } from "pino";
 import { type RedisConfig, StartupError } from "../../server/config.js";
-import { Metrics } from "../../server/metrics.js";
+import { Metrics } from "../../server/monitoring/metrics.js";
 import { countReplicas, info } from "../../server/redis/preflight.js";
 import { RedisStore, type Survey } from "../../server/redis/store.js";
 import { countOf } from "../../server/redis/topology.js";

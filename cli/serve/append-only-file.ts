@@ -3,7 +3,7 @@
 import { existsSync, readFileSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { StartupError } from "../../server/config.js";
-import { describeFileError } from "../../server/files.js";
+import { describeFileError } from "../../server/credentials/files.js";
 
 /** Redis writes this first, after a snapshot. */
 const select = Buffer.from("*2\r\n$6\r\nSELECT\r\n");

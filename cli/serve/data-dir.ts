@@ -6,7 +6,7 @@ import { connect, createServer } from "node:net";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { StartupError } from "../../server/config.js";
-import { describeFileError, isSurelyPath } from "../../server/files.js";
+import { describeFileError, isSurelyPath } from "../../server/credentials/files.js";
 
 export const redisSocketName = "redis.sock";
 

@@ -1,7 +1,7 @@
 import { pino } from "pino";
 import { type GatewayConfig, StartupError } from "../../server/config.js";
 import { startGateway } from "../../server/gateway.js";
-import { allocateYoung } from "../../server/heap.js";
+import { allocateYoung } from "../../server/runtime/heap.js";
 import { say } from "../messages.js";
 import { withPasswordSlips } from "./environment.js";
 import { PrivateRedis } from "./private-redis.js";

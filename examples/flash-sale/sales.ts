@@ -1,6 +1,6 @@
 // Five sales. Each stops a buyer at the worst moment, so that no outcome depends on luck.
 import { setTimeout as sleep } from "node:timers/promises";
-import { until } from "../../testbed/processes.js";
+import { until } from "../../test/framework/processes.js";
 import { type Buyer, type Shop, ttlMs } from "./shop.js";
 
 export interface Sale {

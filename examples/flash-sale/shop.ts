@@ -1,8 +1,8 @@
 import { fileURLToPath } from "node:url";
 import { Redis } from "ioredis";
-import { cleanEnvironment, Gateway } from "../../testbed/gateway.js";
-import { Process } from "../../testbed/processes.js";
-import { RedisServer } from "../../testbed/redis.js";
+import { cleanEnvironment, Gateway } from "../../test/framework/gateway.js";
+import { Process } from "../../test/framework/processes.js";
+import { RedisServer } from "../../test/framework/redis.js";
 import type { BuyerPlan } from "./buyer.js";
 import { Stock } from "./stock.js";
 

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Redis } from "ioredis";
-import { projectRoot } from "../../testbed/gateway.js";
+import { projectRoot } from "../../test/framework/gateway.js";
 
 export const lockName = "小米11库存";
 const stockKey = "stock:mi11";

@@ -2,11 +2,11 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { Gateway } from "../../testbed/gateway.js";
-import { MariaDb } from "../../testbed/mariadb.js";
-import { Postgres } from "../../testbed/postgres.js";
-import { until } from "../../testbed/processes.js";
-import { RedisServer } from "../../testbed/redis.js";
+import { Gateway } from "../../test/framework/gateway.js";
+import { MariaDb } from "../../test/framework/mariadb.js";
+import { Postgres } from "../../test/framework/postgres.js";
+import { until } from "../../test/framework/processes.js";
+import { RedisServer } from "../../test/framework/redis.js";
 import { exitOnSignalOrTimeLimit } from "../time-limit.js";
 import { folder, Site, unpackPhp } from "./site.js";
 

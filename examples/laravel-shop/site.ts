@@ -2,8 +2,8 @@ import { randomBytes } from "node:crypto";
 import { existsSync, writeFileSync } from "node:fs";
 import { userInfo } from "node:os";
 import { join } from "node:path";
-import { projectRoot } from "../../testbed/gateway.js";
-import { freePort, Process, scratchFolder, until } from "../../testbed/processes.js";
+import { projectRoot } from "../../test/framework/gateway.js";
+import { freePort, Process, scratchFolder, until } from "../../test/framework/processes.js";
 
 export const folder: string = join(projectRoot, "examples/laravel-shop");
 

@@ -2,11 +2,11 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { LockClient } from "../../client/typescript/index.js";
-import { Gateway } from "../../testbed/gateway.js";
-import { maven } from "../../testbed/maven.js";
-import { Postgres } from "../../testbed/postgres.js";
-import { freePort, until } from "../../testbed/processes.js";
-import { RedisServer } from "../../testbed/redis.js";
+import { Gateway } from "../../test/framework/gateway.js";
+import { maven } from "../../test/framework/maven.js";
+import { Postgres } from "../../test/framework/postgres.js";
+import { freePort, until } from "../../test/framework/processes.js";
+import { RedisServer } from "../../test/framework/redis.js";
 import {
   bootVersions,
   folder,
@@ -14,7 +14,7 @@ import {
   installStarter,
   quickStart,
   schema,
-} from "../../testbed/spring-shop.js";
+} from "../../test/framework/spring-shop.js";
 import { exitOnSignalOrTimeLimit } from "../time-limit.js";
 
 const items = 100;

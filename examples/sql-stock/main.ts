@@ -1,10 +1,10 @@
 // Runs one sale without the fence and one with it, and fails if either doesn't end as the README states.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { cleanEnvironment, Gateway, projectRoot } from "../../testbed/gateway.js";
-import { Postgres, withoutPostgresSettings } from "../../testbed/postgres.js";
-import { Process } from "../../testbed/processes.js";
-import { RedisServer } from "../../testbed/redis.js";
+import { cleanEnvironment, Gateway, projectRoot } from "../../test/framework/gateway.js";
+import { Postgres, withoutPostgresSettings } from "../../test/framework/postgres.js";
+import { Process } from "../../test/framework/processes.js";
+import { RedisServer } from "../../test/framework/redis.js";
 import { exitOnSignalOrTimeLimit } from "../time-limit.js";
 
 const items = 100;

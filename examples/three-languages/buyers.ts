@@ -6,9 +6,9 @@
 import { readFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { cleanEnvironment, projectRoot } from "../../testbed/gateway.js";
-import { maven } from "../../testbed/maven.js";
-import { Process, until } from "../../testbed/processes.js";
+import { cleanEnvironment, projectRoot } from "../../test/framework/gateway.js";
+import { maven } from "../../test/framework/maven.js";
+import { Process, until } from "../../test/framework/processes.js";
 import { stockScriptPath } from "../flash-sale/stock.js";
 
 const folder = join(projectRoot, "examples/three-languages");

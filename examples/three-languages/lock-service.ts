@@ -1,7 +1,7 @@
 import { LockClient, type LockInfo } from "../../client/typescript/index.js";
-import { Gateway } from "../../testbed/gateway.js";
-import { freePort, until } from "../../testbed/processes.js";
-import { RedisServer } from "../../testbed/redis.js";
+import { Gateway } from "../../test/framework/gateway.js";
+import { freePort, until } from "../../test/framework/processes.js";
+import { RedisServer } from "../../test/framework/redis.js";
 import { lockName } from "../flash-sale/stock.js";
 
 /** The locks' Redis and two gateways, and the faults that they suffer. */

@@ -1,6 +1,6 @@
 // Runs the sale, prints each round, and fails if it doesn't end as the README states.
 import { Redis } from "ioredis";
-import { RedisServer } from "../../testbed/redis.js";
+import { RedisServer } from "../../test/framework/redis.js";
 import { lockName, Stock } from "../flash-sale/stock.js";
 import { exitOnSignalOrTimeLimit } from "../time-limit.js";
 import { buildJavaBuyer, startBuyers } from "./buyers.js";

@@ -1,4 +1,4 @@
-import { until } from "../../testbed/processes.js";
+import { until } from "../../test/framework/processes.js";
 import type { Buyer } from "./buyers.js";
 import type { LockService } from "./lock-service.js";
 

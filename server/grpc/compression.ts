@@ -1,8 +1,8 @@
 // Compressed requests. The gateway never compresses an answer.
 import { gunzipSync, inflateSync } from "node:zlib";
 import { status } from "@grpc/grpc-js";
-import { smallRequestBytes } from "./limits.js";
-import type { Status } from "./status.js";
+import { smallRequestBytes } from "../api/limits.js";
+import type { Status } from "../api/status.js";
 
 const inflaters = new Map([
   ["deflate", inflateSync],

@@ -12,9 +12,9 @@ import {
 } from "@grpc/grpc-js";
 import { BaseServerInterceptingCall } from "@grpc/grpc-js/build/src/server-interceptors.js";
 import { framePrefixBytes } from "../../proto/wire.js";
+import { maxMessageBytes, maxStreamsOfConnection, smallRequestBytes } from "../api/limits.js";
 import { StartupError } from "../config.js";
 import { inflate } from "./compression.js";
-import { maxMessageBytes, maxStreamsOfConnection, smallRequestBytes } from "./limits.js";
 
 type ServeStream = (stream: ServerHttp2Stream, headers: IncomingHttpHeaders) => void;
 

@@ -2,8 +2,8 @@ import type { Server, ServerWritableStream } from "@grpc/grpc-js";
 import { LockServiceStub } from "../../proto/contract.js";
 import { HoldRequest, HoldResponse } from "../../proto/generated/codecs.js";
 import { encodeFrame, framePrefixBytes } from "../../proto/wire.js";
-import type { Context } from "./handlers.js";
-import { HoldCall, type Send } from "./hold.js";
+import type { Context } from "../api/handlers.js";
+import { HoldCall, type Send } from "../api/hold.js";
 import { asIs, decodeRequest } from "./unary.js";
 
 /** Serves Hold over gRPC. */

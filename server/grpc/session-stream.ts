@@ -6,10 +6,7 @@ import { SessionRequest, SessionResponse } from "../../proto/generated/codecs.js
 import type { Answer } from "../../proto/generated/fenceline/v1/Answer.js";
 import type { Operation__Output } from "../../proto/generated/fenceline/v1/Operation.js";
 import { decode, encodeFrame, FrameReader, framePrefixBytes, type Reader } from "../../proto/wire.js";
-import { Refusal } from "../locks/types.js";
-import { acceptedEncodings, inflate } from "./compression.js";
-import type { Connection } from "./connections.js";
-import { maxTimerMs, timeoutMsOf } from "./grpc-js.js";
+import type { Connection } from "../api/connections.js";
 import {
   compressedBytesInStep,
   inflatedBytesInTurn,
@@ -18,8 +15,11 @@ import {
   maxOperationsInMessage,
   messageOverheadBytes,
   smallRequestBytes,
-} from "./limits.js";
-import { malformed, type Status } from "./status.js";
+} from "../api/limits.js";
+import { malformed, type Status } from "../api/status.js";
+import { Refusal } from "../locks/types.js";
+import { acceptedEncodings, inflate } from "./compression.js";
+import { maxTimerMs, timeoutMsOf } from "./grpc-js.js";
 
 export interface StreamListener {
   received(operations: Operation__Output[]): void;

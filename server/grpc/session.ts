@@ -4,16 +4,16 @@ import { performance } from "node:perf_hooks";
 import { Gauge, type Registry } from "prom-client";
 import type { Answer } from "../../proto/generated/fenceline/v1/Answer.js";
 import type { Operation__Output } from "../../proto/generated/fenceline/v1/Operation.js";
-import { keptYoung } from "../heap.js";
+import type { Caller } from "../api/auth.js";
+import type { Connection, OpenRpc } from "../api/connections.js";
+import type { Context, Method, Request, Response } from "../api/handlers.js";
+import { isNewWork, OpenCall } from "../api/handlers.js";
+import { maxSessions, sessionPausesAt, sessionRefusesAt } from "../api/limits.js";
+import { cancelled, draining, tokenRemoved } from "../api/status.js";
 import type { Ending } from "../locks/call.js";
 import { Refusal } from "../locks/types.js";
-import type { Caller } from "./auth.js";
-import type { Connection, OpenRpc } from "./connections.js";
-import type { Context, Method, Request, Response } from "./handlers.js";
-import { isNewWork, OpenCall } from "./handlers.js";
-import { maxSessions, sessionPausesAt, sessionRefusesAt } from "./limits.js";
+import { keptYoung } from "../runtime/heap.js";
 import { refuseStream, SessionStream, type StreamListener } from "./session-stream.js";
-import { cancelled, draining, tokenRemoved } from "./status.js";
 
 const noRequest = new Refusal("INVALID_ARGUMENT", "an operation must have a request that this gateway knows");
 const sessionFull = new Refusal(

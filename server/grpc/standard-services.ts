@@ -2,11 +2,11 @@
 import type { Server, ServerDuplexStream, ServerWritableStream } from "@grpc/grpc-js";
 import { ReflectionService } from "@grpc/reflection";
 import { HealthImplementation, protoPath as healthProtoPath } from "grpc-health-check";
-import type { Caller } from "./auth.js";
-import type { OpenRpc } from "./connections.js";
-import { contractFile, describe } from "./descriptors.js";
-import type { Context } from "./handlers.js";
-import { draining, tokenRemoved } from "./status.js";
+import type { Caller } from "../api/auth.js";
+import type { OpenRpc } from "../api/connections.js";
+import { contractFile, describe } from "../api/descriptors.js";
+import type { Context } from "../api/handlers.js";
+import { draining, tokenRemoved } from "../api/status.js";
 
 type GrpcStream = ServerWritableStream<unknown, unknown> | ServerDuplexStream<unknown, unknown>;
 

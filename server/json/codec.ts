@@ -12,7 +12,7 @@ import {
 } from "@bufbuild/protobuf";
 import { FileDescriptorProtoSchema } from "@bufbuild/protobuf/wkt";
 import type { EnumTypeDefinition } from "@grpc/proto-loader";
-import { contractFile, describe } from "../grpc/descriptors.js";
+import { contractFile, describe } from "../api/descriptors.js";
 import { Refusal } from "../locks/types.js";
 
 type Fields = Record<string, unknown>;

@@ -1,9 +1,9 @@
 // HTTP/1.1 connections, which carry one JSON call at a time.
 import { createServer, type IncomingMessage, type OutgoingHttpHeaders, type ServerResponse } from "node:http";
 import type { Socket } from "node:net";
-import { Connection } from "../grpc/connections.js";
-import type { Context, OpenCall } from "../grpc/handlers.js";
-import { type Intervals, missedKeepalives, smallRequestBytes } from "../grpc/limits.js";
+import { Connection } from "../api/connections.js";
+import type { Context, OpenCall } from "../api/handlers.js";
+import { type Intervals, missedKeepalives, smallRequestBytes } from "../api/limits.js";
 import { serveJson } from "./call.js";
 
 /** Returns the function that takes over a socket. */

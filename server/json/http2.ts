@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders, OutgoingHttpHeaders, ServerHttp2Stream } from "node:http2";
-import type { Context, OpenCall } from "../grpc/handlers.js";
+import type { Context, OpenCall } from "../api/handlers.js";
 import { serveJson } from "./call.js";
 
 /** Under TLS, a client that offers both versions gets HTTP/2, since it may be a gRPC client. curl is one. */

@@ -1,6 +1,6 @@
 // What happened to each name in the last minute, in bounded memory.
 import * as limits from "../limits.js";
-import { patternOf, stemOf } from "../names.js";
+import { patternOf, stemOf } from "./name-groups.js";
 import type { Activity } from "./types.js";
 
 const measures = ["waitedMs", "refusals", "heldMs"] as const;

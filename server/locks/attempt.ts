@@ -1,6 +1,6 @@
-import type { Timer } from "../clock.js";
 import * as limits from "../limits.js";
-import type { GroupMetrics } from "../metrics.js";
+import type { GroupMetrics } from "../monitoring/metrics.js";
+import type { Timer } from "../runtime/clock.js";
 import type { Call } from "./call.js";
 import type { Context } from "./context.js";
 import type { HeldBack } from "./held-back.js";

@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
 import * as limits from "../limits.js";
-import { patternOf, stemOf, tally } from "../names.js";
+import { patternOf, stemOf, tally } from "./name-groups.js";
 import { Refusal } from "./types.js";
 
 /** A lease, a waiter or a watcher. */

@@ -1,5 +1,5 @@
-import type { Clock } from "../clock.js";
-import type { Metrics } from "../metrics.js";
+import type { Metrics } from "../monitoring/metrics.js";
+import type { Clock } from "../runtime/clock.js";
 import type { RecentActivity } from "./activity.js";
 import { Cap } from "./cap.js";
 import type { Trail } from "./trail.js";

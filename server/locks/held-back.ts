@@ -1,5 +1,5 @@
-import type { Clock } from "../clock.js";
 import * as limits from "../limits.js";
+import type { Clock } from "../runtime/clock.js";
 import type { Call } from "./call.js";
 import { endedRefusal, recoveringRefusal } from "./refusals.js";
 import type { Refusal } from "./types.js";

@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
-import { sleep, type Timer } from "../clock.js";
 import * as limits from "../limits.js";
+import { sleep, type Timer } from "../runtime/clock.js";
 import { RecentActivity } from "./activity.js";
 import { Attempt } from "./attempt.js";
 import type { Call } from "./call.js";

@@ -1,5 +1,5 @@
 import assert from "node:assert";
-import { keptYoung } from "../heap.js";
+import { keptYoung } from "../runtime/heap.js";
 import type { Cap } from "./cap.js";
 import { type EndedLease, type Lease, type Ranges, reservedPrefix } from "./store.js";
 

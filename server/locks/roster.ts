@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
-import type { Clock } from "../clock.js";
 import * as limits from "../limits.js";
+import type { Clock } from "../runtime/clock.js";
 import type { Peer, Tick } from "./store.js";
 
 /** `written` is the number of the write that the peers must read. */

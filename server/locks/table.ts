@@ -1,7 +1,7 @@
 import type { Logger } from "pino";
-import { sleep } from "../clock.js";
-import { keptYoung } from "../heap.js";
 import * as limits from "../limits.js";
+import { sleep } from "../runtime/clock.js";
+import { keptYoung } from "../runtime/heap.js";
 import { type Attempt, type Table, Undo } from "./attempt.js";
 import type { Call } from "./call.js";
 import type { Context } from "./context.js";

@@ -1,7 +1,7 @@
 import type { Logger } from "pino";
-import type { Clock } from "../clock.js";
 import * as limits from "../limits.js";
-import { patternOf, stemOf, tally } from "../names.js";
+import type { Clock } from "../runtime/clock.js";
+import { patternOf, stemOf, tally } from "./name-groups.js";
 import type { Lease } from "./store.js";
 import type { AcquireRequest } from "./types.js";
 

@@ -1,5 +1,5 @@
 import type { Kind } from "../locks/store.js";
-import { Turns } from "../turns.js";
+import { Turns } from "../runtime/turns.js";
 
 export interface Operation {
   kind: Kind;

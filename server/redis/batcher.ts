@@ -1,5 +1,5 @@
-import type { Clock, Timer } from "../clock.js";
 import * as limits from "../limits.js";
+import type { Clock, Timer } from "../runtime/clock.js";
 import { Backlog, type Operation } from "./backlog.js";
 
 /**

@@ -1,5 +1,5 @@
-import { type Clock, sleep } from "../clock.js";
 import * as limits from "../limits.js";
+import { type Clock, sleep } from "../runtime/clock.js";
 import type { Connection } from "./connection.js";
 import type { Link } from "./link.js";
 import { type Follower, field, followersIn, hasNeverSynced, parseFollower } from "./replication.js";

@@ -1,5 +1,5 @@
-import type { Timer } from "../clock.js";
 import * as limits from "../limits.js";
+import type { Timer } from "../runtime/clock.js";
 import { type Dialer, enterDatabase, Link } from "./link.js";
 
 /** The one subscription of a gateway. A hint only saves time, so a lost one does no harm. */

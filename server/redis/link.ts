@@ -1,5 +1,5 @@
-import type { Clock, Timer } from "../clock.js";
 import * as limits from "../limits.js";
+import type { Clock, Timer } from "../runtime/clock.js";
 import type { Connection, ConnectionListener, Credentials, Dial } from "./connection.js";
 import type { Login } from "./logins.js";
 import { stillLookingUp } from "./names.js";

@@ -3,7 +3,7 @@ import { isUtf8 } from "node:buffer";
 import type { Logger } from "pino";
 import type { Registry } from "prom-client";
 import type { RedisConfig } from "../config.js";
-import { loadAndReload, type ReloadOptions, reloadMs } from "../reload.js";
+import { loadAndReload, type ReloadOptions, reloadMs } from "../credentials/reload.js";
 import type { Credentials } from "./connection.js";
 import { redisTls } from "./tls.js";
 import type { RedisUrl } from "./url.js";

@@ -1,6 +1,7 @@
 // Looks host names up, so that slow or failing DNS delays a connection as little as it can.
-import type { Clock, Timer } from "../clock.js";
+
 import * as limits from "../limits.js";
+import type { Clock, Timer } from "../runtime/clock.js";
 
 /** How the error starts while a name's first look-up is under way. */
 export const stillLookingUp = "DNS is still looking up";

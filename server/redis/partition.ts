@@ -1,6 +1,5 @@
 import { createHash } from "node:crypto";
 import type { Logger } from "pino";
-import type { Clock } from "../clock.js";
 import * as limits from "../limits.js";
 import {
   type Input,
@@ -13,7 +12,8 @@ import {
   type TickRequest,
   type Timing,
 } from "../locks/store.js";
-import type { Metrics } from "../metrics.js";
+import type { Metrics } from "../monitoring/metrics.js";
+import type { Clock } from "../runtime/clock.js";
 import type { Operation } from "./backlog.js";
 import { Batcher } from "./batcher.js";
 import * as codec from "./codec.js";

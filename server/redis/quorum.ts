@@ -1,5 +1,5 @@
-import type { Timer } from "../clock.js";
 import * as limits from "../limits.js";
+import type { Timer } from "../runtime/clock.js";
 import type { Connection } from "./connection.js";
 import { awaitsDns, type Dialer, describeFailure, type Failure, Link } from "./link.js";
 import type { Replicas, Topology, Voters } from "./topology.js";

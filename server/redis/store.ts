@@ -1,9 +1,9 @@
 import type { Logger } from "pino";
-import { type Clock, sleep, type Timer } from "../clock.js";
 import { type RedisConfig, StartupError } from "../config.js";
 import * as limits from "../limits.js";
 import type { Store } from "../locks/store.js";
-import type { Metrics } from "../metrics.js";
+import type { Metrics } from "../monitoring/metrics.js";
+import { type Clock, sleep, type Timer } from "../runtime/clock.js";
 import { clusterDialect } from "./cluster.js";
 import { Confirmer } from "./confirmer.js";
 import type { Connection, Dial } from "./connection.js";

@@ -1,9 +1,9 @@
 import { isIP } from "node:net";
 import { type ConnectionOptions, checkServerIdentity, type SecureContext } from "node:tls";
 import type { Registry } from "prom-client";
-import { followTlsFiles, type TlsFiles } from "../certificates.js";
 import { type RedisConfig, StartupError } from "../config.js";
-import type { ReloadOptions } from "../reload.js";
+import { followTlsFiles, type TlsFiles } from "../credentials/certificates.js";
+import type { ReloadOptions } from "../credentials/reload.js";
 import { hostOf, type RedisUrl } from "./url.js";
 
 /** The options for a connection to one host. */

@@ -1,7 +1,7 @@
 import { Redis } from "ioredis";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { runLoad } from "../../bench/workers/load.js";
-import { RedisServer } from "../../testbed/redis.js";
+import { RedisServer } from "../framework/redis.js";
 
 const load = { callers: 4, contended: true };
 let store: Redis;

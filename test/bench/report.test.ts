@@ -6,7 +6,7 @@ import { writeDocs } from "../../bench/report/docs.js";
 import { estimate } from "../../bench/report/estimate.js";
 import { combine, ratio, verdict } from "../../bench/results.js";
 import { trend } from "../../bench/soak.js";
-import { scratchFolder } from "../../testbed/processes.js";
+import { scratchFolder } from "../framework/processes.js";
 
 const rates = (...values) => ({ label: "", rounds: values.map((rate) => ({ rate })) });
 

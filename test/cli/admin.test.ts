@@ -5,9 +5,9 @@ import { credentials } from "@grpc/grpc-js";
 import { afterAll, describe, expect, test } from "vitest";
 import { inspectTyped, printName } from "../../cli/admin/names.js";
 import { holdersInInspect } from "../../server/limits.js";
-import { makeCertificates } from "../../testbed/certificates.js";
-import { scratchFolder } from "../../testbed/processes.js";
-import { connect } from "../support/calls.js";
+import { makeCertificates } from "../framework/certificates.js";
+import { scratchFolder } from "../framework/processes.js";
+import { connect } from "../framework/vitest/calls.js";
 import { cli, startCli, startStack, untilWaiting } from "./support.js";
 
 // Every test here goes through mutual TLS and a bearer token.

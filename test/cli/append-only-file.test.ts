@@ -2,8 +2,8 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { cutTornWrite } from "../../cli/serve/append-only-file.js";
-import { scratchFolder, until } from "../../testbed/processes.js";
-import { RedisServer } from "../../testbed/redis.js";
+import { scratchFolder, until } from "../framework/processes.js";
+import { RedisServer } from "../framework/redis.js";
 
 const zeros = Buffer.alloc(100);
 let snapshot: Buffer, commands: Buffer;

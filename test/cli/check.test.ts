@@ -1,9 +1,9 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { RedisCluster } from "../../testbed/cluster.js";
-import { RedisServer } from "../../testbed/redis.js";
-import { quickSyncArgs, replicating } from "../../testbed/replication.js";
-import { documentedAcl } from "../support/documented-acl.js";
-import { GatewayClient } from "../support/gateway-client.js";
+import { RedisCluster } from "../framework/cluster.js";
+import { RedisServer } from "../framework/redis.js";
+import { quickSyncArgs, replicating } from "../framework/replication.js";
+import { documentedAcl } from "../framework/vitest/documented-acl.js";
+import { GatewayClient } from "../framework/vitest/gateway-client.js";
 import { cli } from "./support.js";
 
 let primary: RedisServer;

@@ -2,8 +2,8 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { createProgram } from "../../cli/program.js";
-import { Gateway, projectRoot } from "../../testbed/gateway.js";
-import { RedisServer } from "../../testbed/redis.js";
+import { Gateway, projectRoot } from "../framework/gateway.js";
+import { RedisServer } from "../framework/redis.js";
 
 const read = (...path) => readFileSync(join(projectRoot, ...path), "utf8");
 const reference = read("docs/reference.md");

@@ -1,6 +1,6 @@
 import { afterAll, describe, expect, test } from "vitest";
-import { until } from "../../testbed/processes.js";
-import { TcpProxy } from "../../testbed/proxy.js";
+import { until } from "../framework/processes.js";
+import { TcpProxy } from "../framework/proxy.js";
 import { isAlive, startCli, startStack, stubbornPids, stubbornScript, untilWaiting } from "./support.js";
 
 const { client, gateway } = await startStack();

@@ -1,7 +1,7 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
-import { freePort, scratchFolder } from "../../testbed/processes.js";
+import { freePort, scratchFolder } from "../framework/processes.js";
 import {
   cli,
   finished,

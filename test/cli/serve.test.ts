@@ -2,8 +2,8 @@ import { appendFileSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { LockClient } from "../../client/typescript/index.js";
-import { freePort, scratchFolder, until } from "../../testbed/processes.js";
-import { RedisServer } from "../../testbed/redis.js";
+import { freePort, scratchFolder, until } from "../framework/processes.js";
+import { RedisServer } from "../framework/redis.js";
 import { cli, freePorts, isAlive, logged, startCli } from "./support.js";
 
 async function servePrivately(dataDir, options = {}) {

@@ -4,8 +4,8 @@ import { afterEach, expect, test, vi } from "vitest";
 import { createProgram } from "../../cli/program.js";
 import { checkEnvironment } from "../../cli/serve/environment.js";
 import { redisSettings } from "../../cli/serve/redis-options.js";
-import { cannotRead } from "../../server/files.js";
-import { scratchFolder } from "../../testbed/processes.js";
+import { cannotRead } from "../../server/credentials/files.js";
+import { scratchFolder } from "../framework/processes.js";
 
 afterEach(() => vi.unstubAllEnvs());
 

@@ -1,8 +1,8 @@
 import { existsSync, readFileSync } from "node:fs";
 import { LockClient } from "../../client/typescript/index.js";
-import { cleanEnvironment, cliPath, Gateway } from "../../testbed/gateway.js";
-import { Process, until } from "../../testbed/processes.js";
-import { settledRedis } from "../support/settled-redis.js";
+import { cleanEnvironment, cliPath, Gateway } from "../framework/gateway.js";
+import { Process, until } from "../framework/processes.js";
+import { settledRedis } from "../framework/vitest/settled-redis.js";
 
 export function startCli(args, env = {}, options = {}) {
   return new Process(process.execPath, [cliPath, ...args], {

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Alarms, Heap } from "../../client/typescript/alarms.js";
-import { until } from "../../testbed/processes.js";
+import { until } from "../framework/processes.js";
 
 test("the heap gives the earliest item, through any additions, moves and removals", () => {
   const step = fc.record({ item: fc.nat(30), dueAt: fc.option(fc.nat(50), { freq: 3 }) });

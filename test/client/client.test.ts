@@ -5,9 +5,9 @@ import { inspect, promisify } from "node:util";
 import { credentials } from "@grpc/grpc-js";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { LockServiceStub } from "../../client/typescript/index.js";
-import { Gateway } from "../../testbed/gateway.js";
-import { until } from "../../testbed/processes.js";
-import { settledRedis } from "../support/settled-redis.js";
+import { Gateway } from "../framework/gateway.js";
+import { until } from "../framework/processes.js";
+import { settledRedis } from "../framework/vitest/settled-redis.js";
 import { block, clientOf, failureOf, newName, program, proxyTo, untilWaiting } from "./support.js";
 
 let address: string;

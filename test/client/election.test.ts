@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { beforeAll, expect, test } from "vitest";
-import { Gateway } from "../../testbed/gateway.js";
-import { until } from "../../testbed/processes.js";
-import type { RedisServer } from "../../testbed/redis.js";
-import { settledRedis } from "../support/settled-redis.js";
+import { Gateway } from "../framework/gateway.js";
+import { until } from "../framework/processes.js";
+import type { RedisServer } from "../framework/redis.js";
+import { settledRedis } from "../framework/vitest/settled-redis.js";
 import { clientOf, failureOf, newName, proxyTo, untilWaiting } from "./support.js";
 
 let redis: RedisServer;

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { maxRenewalsInFlight } from "../../client/typescript/timing.js";
-import { Gateway } from "../../testbed/gateway.js";
-import { until } from "../../testbed/processes.js";
-import { settledRedis } from "../support/settled-redis.js";
+import { Gateway } from "../framework/gateway.js";
+import { until } from "../framework/processes.js";
+import { settledRedis } from "../framework/vitest/settled-redis.js";
 import { block, clientOf, clientOfTwo, failureOf, newName, proxyTo } from "./support.js";
 
 let a: Gateway;

@@ -1,7 +1,7 @@
 import { inspect } from "node:util";
 import { expect, test } from "vitest";
 import { LockClient, LockError } from "../../client/typescript/index.js";
-import { freePort } from "../../testbed/processes.js";
+import { freePort } from "../framework/processes.js";
 import { clientOf, failureOf } from "./support.js";
 
 const nowhere = `127.0.0.1:${await freePort()}`;

@@ -1,12 +1,12 @@
 import { pino } from "pino";
 import { expect, onTestFinished, test } from "vitest";
-import { systemClock } from "../../server/clock.js";
-import { defaultIntervals } from "../../server/grpc/limits.js";
-import { startGrpcServer } from "../../server/grpc/server.js";
-import { Metrics } from "../../server/metrics.js";
+import { defaultIntervals } from "../../server/api/limits.js";
+import { startGrpcServer } from "../../server/listener/server.js";
+import { Metrics } from "../../server/monitoring/metrics.js";
 import { dialRedis } from "../../server/redis/connection.js";
+import { systemClock } from "../../server/runtime/clock.js";
 import { createService } from "../../server/service.js";
-import { settledRedis } from "../support/settled-redis.js";
+import { settledRedis } from "../framework/vitest/settled-redis.js";
 import { clientOf, newName, untilWaiting } from "./support.js";
 
 /** The gateway's own parts, with sessions that are retired in a moment rather than in minutes. */

@@ -1,10 +1,10 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
-import { makeCertificates } from "../../testbed/certificates.js";
-import { Gateway } from "../../testbed/gateway.js";
-import { scratchFolder } from "../../testbed/processes.js";
-import { settledRedis } from "../support/settled-redis.js";
+import { makeCertificates } from "../framework/certificates.js";
+import { Gateway } from "../framework/gateway.js";
+import { scratchFolder } from "../framework/processes.js";
+import { settledRedis } from "../framework/vitest/settled-redis.js";
 import { clientOf, failureOf, program } from "./support.js";
 
 const { caFile, server } = makeCertificates();

@@ -2,9 +2,9 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { onTestFinished } from "vitest";
 import { type ClientOptions, LockClient, type LockError } from "../../client/typescript/index.js";
-import { cleanEnvironment, projectRoot } from "../../testbed/gateway.js";
-import { Process, until } from "../../testbed/processes.js";
-import { TcpProxy } from "../../testbed/proxy.js";
+import { cleanEnvironment, projectRoot } from "../framework/gateway.js";
+import { Process, until } from "../framework/processes.js";
+import { TcpProxy } from "../framework/proxy.js";
 
 let names = 0;
 export const newName = () => `lock:${++names}`;

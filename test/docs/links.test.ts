@@ -4,8 +4,8 @@ import { dirname, join } from "node:path";
 import GithubSlugger from "github-slugger";
 import { Parser, TextRenderer } from "marked";
 import { expect, test } from "vitest";
-import { projectRoot } from "../../testbed/gateway.js";
-import { tokensOf } from "../support/markdown.js";
+import { projectRoot } from "../framework/gateway.js";
+import { tokensOf } from "../framework/vitest/markdown.js";
 
 const notOurs = /^(\..*|node_modules|dist|target|vendor|bench-results)$/;
 

@@ -1,6 +1,6 @@
 // The English examples run in test/extended/any-language and test/extended/spring.
 import { expect, test } from "vitest";
-import { codeBlocks } from "../support/markdown.js";
+import { codeBlocks } from "../framework/vitest/markdown.js";
 
 const withoutShellComments = (code: string): string => code.replace(/ +# .*/g, "");
 

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { check, countOperations, leaseLosses } from "../../faults/check/checker.js";
-import { judge, table } from "../../faults/report.js";
+import { check, countOperations, leaseLosses } from "./check/checker.js";
+import { judge, table } from "./report.js";
 
 let nextId = 0;
 const hold = (grantedAt, endedAt, more = {}) => ({
@@ -252,8 +252,8 @@ test("a failure shows the fault and only the operations that matter", () => {
 });
 
 test("the checker imports nothing but the history's types", () => {
-  const imports = readdirSync("faults/check").flatMap((file) =>
-    [...readFileSync(`faults/check/${file}`, "utf8").matchAll(/from "(.*)"/g)].map(([, path]) => path),
+  const imports = readdirSync("test/faults/check").flatMap((file) =>
+    [...readFileSync(`test/faults/check/${file}`, "utf8").matchAll(/from "(.*)"/g)].map(([, path]) => path),
   );
   expect([...new Set(imports.filter((path) => !path.startsWith("./")))]).toEqual(["../history.js"]);
 });

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { Gateway } from "../../testbed/gateway.js";
-import { RedisServer } from "../../testbed/redis.js";
+import { Gateway } from "../framework/gateway.js";
+import { RedisServer } from "../framework/redis.js";
 
 test("the testbed tells a metric that is zero from one that is missing", async () => {
   const gateway = await Gateway.start((await RedisServer.start()).url);

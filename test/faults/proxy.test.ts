@@ -1,8 +1,8 @@
 import { Redis } from "ioredis";
 import { afterEach, beforeAll, beforeEach, expect, test } from "vitest";
-import { until } from "../../testbed/processes.js";
-import { TcpProxy } from "../../testbed/proxy.js";
-import { RedisServer } from "../../testbed/redis.js";
+import { until } from "../framework/processes.js";
+import { TcpProxy } from "../framework/proxy.js";
+import { RedisServer } from "../framework/redis.js";
 
 let server: RedisServer;
 let proxy: TcpProxy;

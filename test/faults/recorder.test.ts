@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Recorder } from "../../faults/world/recorder.js";
+import { Recorder } from "./world/recorder.js";
 
 const access = (recorder, type, fencingToken) =>
   recorder.access({ type, id: "", name: "stock", fencingToken, value: 1 });

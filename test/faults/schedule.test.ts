@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { faultKinds, schedule } from "../../faults/inject/schedule.js";
+import { faultKinds, schedule } from "./inject/schedule.js";
 
 const kinds = Object.keys(faultKinds);
 const world = { seed: 1, subject: "fenceline", topology: "cluster", isolated: true };

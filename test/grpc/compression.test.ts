@@ -1,8 +1,8 @@
 import { deflateSync, gzipSync } from "node:zlib";
 import { compressionAlgorithms } from "@grpc/grpc-js";
 import { describe, expect, test } from "vitest";
-import { until } from "../../testbed/processes.js";
-import { codeOf, connect } from "../support/calls.js";
+import { until } from "../framework/processes.js";
+import { codeOf, connect } from "../framework/vitest/calls.js";
 import { closing, encode, frame, long, newName, openHttp2, openSession, sharedGateway } from "./support.js";
 
 const shared = sharedGateway();

@@ -2,10 +2,10 @@ import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { status } from "@grpc/grpc-js";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { Gateway } from "../../testbed/gateway.js";
-import { until } from "../../testbed/processes.js";
-import { TcpProxy } from "../../testbed/proxy.js";
-import { codeOf, connect, newLeaseToken, transports } from "../support/calls.js";
+import { Gateway } from "../framework/gateway.js";
+import { until } from "../framework/processes.js";
+import { TcpProxy } from "../framework/proxy.js";
+import { codeOf, connect, newLeaseToken, transports } from "../framework/vitest/calls.js";
 import {
   closing,
   encode,

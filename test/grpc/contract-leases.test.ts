@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { until } from "../../testbed/processes.js";
-import { codeOf, newLeaseToken, transports } from "../support/calls.js";
+import { until } from "../framework/processes.js";
+import { codeOf, newLeaseToken, transports } from "../framework/vitest/calls.js";
 import { long, newName, park, queued, sharedCalls, sharedGateway } from "./support.js";
 
 const shared = sharedGateway({ args: ["--long-hold", "100ms", "--long-wait", "100ms"] });

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { beforeAll, describe, expect, test } from "vitest";
-import { codeOf, connect, newLeaseToken, transports } from "../support/calls.js";
+import { codeOf, connect, newLeaseToken, transports } from "../framework/vitest/calls.js";
 import { encode, frame, long, newName, openHttp2, park, sharedCalls, sharedGateway } from "./support.js";
 
 const shared = sharedGateway();

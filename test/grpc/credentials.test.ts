@@ -2,9 +2,9 @@ import { mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { StartupError } from "../../server/config.js";
-import { scratchFolder, until } from "../../testbed/processes.js";
-import { codeOf, connect, newLeaseToken, transports } from "../support/calls.js";
-import { settledRedis } from "../support/settled-redis.js";
+import { scratchFolder, until } from "../framework/processes.js";
+import { codeOf, connect, newLeaseToken, transports } from "../framework/vitest/calls.js";
+import { settledRedis } from "../framework/vitest/settled-redis.js";
 import {
   closing,
   encode,

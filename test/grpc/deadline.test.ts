@@ -2,8 +2,8 @@
 import { pino } from "pino";
 import { Registry } from "prom-client";
 import { expect, onTestFinished, test } from "vitest";
-import { startGrpcServer } from "../../server/grpc/server.js";
-import { connect, transports } from "../support/calls.js";
+import { startGrpcServer } from "../../server/listener/server.js";
+import { connect, transports } from "../framework/vitest/calls.js";
 import { closing, long } from "./support.js";
 
 test.each(transports)("a call's deadline reaches the lock logic over %s", async (transport) => {

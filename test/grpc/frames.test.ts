@@ -7,11 +7,11 @@ import { connect as connectTls } from "node:tls";
 import { pathToFileURL } from "node:url";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import type { Intervals } from "../../server/grpc/limits.js";
-import { makeCertificates } from "../../testbed/certificates.js";
-import { Gateway } from "../../testbed/gateway.js";
-import { until } from "../../testbed/processes.js";
-import { codeOf, connect } from "../support/calls.js";
+import type { Intervals } from "../../server/api/limits.js";
+import { makeCertificates } from "../framework/certificates.js";
+import { Gateway } from "../framework/gateway.js";
+import { until } from "../framework/processes.js";
+import { codeOf, connect } from "../framework/vitest/calls.js";
 import { conversation, headerBlock, http2Frame, preface, token } from "./frames.js";
 import { long, newName, sharedGateway } from "./support.js";
 
@@ -51,7 +51,7 @@ async function expectGrant(gateway: Gateway, options = {}) {
 
 /** Flags for Node that shorten the gateway's intervals. */
 function withIntervals(intervals: Partial<Intervals>): string[] {
-  const limits = JSON.stringify(pathToFileURL("dist/server/grpc/limits.js"));
+  const limits = JSON.stringify(pathToFileURL("dist/server/api/limits.js"));
   const script = `Object.assign((await import(${limits})).defaultIntervals, ${JSON.stringify({ drainMs: 100, ...intervals })})`;
   return ["--import", `data:text/javascript,${encodeURIComponent(script)}`];
 }

@@ -4,9 +4,9 @@ import { createConnection } from "node:net";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { LockServiceStub } from "../../proto/contract.js";
-import { scratchFolder, until } from "../../testbed/processes.js";
-import { TcpProxy } from "../../testbed/proxy.js";
-import { connect } from "../support/calls.js";
+import { scratchFolder, until } from "../framework/processes.js";
+import { TcpProxy } from "../framework/proxy.js";
+import { connect } from "../framework/vitest/calls.js";
 import { holdTransports, newLease, openHold } from "./holds.js";
 import {
   closing,

@@ -4,8 +4,8 @@ import { createConnectTransport, Http2SessionManager } from "@connectrpc/connect
 import { status } from "@grpc/grpc-js";
 import { onTestFinished } from "vitest";
 import { service } from "../../server/json/codec.js";
-import { until } from "../../testbed/processes.js";
-import { newLeaseToken, openStub } from "../support/calls.js";
+import { until } from "../framework/processes.js";
+import { newLeaseToken, openStub } from "../framework/vitest/calls.js";
 import { newName } from "./support.js";
 
 export const holdTransports = ["gRPC", "HTTP/1.1", "HTTP/2"] as const;

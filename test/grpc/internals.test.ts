@@ -5,7 +5,7 @@ import { Registry } from "prom-client";
 import { afterEach, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { StartupError } from "../../server/config.js";
 import { createGrpcServer, TlsCredentials, takeHttp2Server } from "../../server/grpc/grpc-js.js";
-import { RedisServer } from "../../testbed/redis.js";
+import { RedisServer } from "../framework/redis.js";
 import { gatewayHere } from "./support.js";
 
 let redis: RedisServer;

@@ -8,9 +8,9 @@ import { FileDescriptorSetSchema } from "@bufbuild/protobuf/wkt";
 import { Code, createClient } from "@connectrpc/connect";
 import { createConnectTransport, Http2SessionManager } from "@connectrpc/connect-node";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { maxJsonBytes } from "../../server/grpc/limits.js";
-import { until } from "../../testbed/processes.js";
-import { newLeaseToken } from "../support/calls.js";
+import { maxJsonBytes } from "../../server/api/limits.js";
+import { until } from "../framework/processes.js";
+import { newLeaseToken } from "../framework/vitest/calls.js";
 import { gatewayHere, long, newName, queued, sharedCalls, sharedGateway } from "./support.js";
 
 const shared = sharedGateway();

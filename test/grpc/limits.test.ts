@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { maxMessageBytes } from "../../server/grpc/limits.js";
-import { until } from "../../testbed/processes.js";
-import { codeOf, connect, newLeaseToken, transports } from "../support/calls.js";
+import { maxMessageBytes } from "../../server/api/limits.js";
+import { until } from "../framework/processes.js";
+import { codeOf, connect, newLeaseToken, transports } from "../framework/vitest/calls.js";
 import { closing, long, newName, openHttp2, park, queued, sharedCalls, sharedGateway } from "./support.js";
 
 const shared = sharedGateway({ args: ["--max-waiters", "3"] });

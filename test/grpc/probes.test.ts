@@ -1,10 +1,10 @@
 import { Registry } from "prom-client";
 import { beforeAll, describe, expect, test } from "vitest";
 import { StartupError } from "../../server/config.js";
-import { startHttpServer } from "../../server/http.js";
-import { Gateway } from "../../testbed/gateway.js";
-import { until } from "../../testbed/processes.js";
-import { RedisServer } from "../../testbed/redis.js";
+import { startHttpServer } from "../../server/monitoring/http.js";
+import { Gateway } from "../framework/gateway.js";
+import { until } from "../framework/processes.js";
+import { RedisServer } from "../framework/redis.js";
 import { gatewayHere, openHealth, openReflection } from "./support.js";
 
 let redis: RedisServer;

@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { status } from "@grpc/grpc-js";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { until } from "../../testbed/processes.js";
-import { newLeaseToken } from "../support/calls.js";
+import { until } from "../framework/processes.js";
+import { newLeaseToken } from "../framework/vitest/calls.js";
 import {
   encode,
   frame,

@@ -7,13 +7,13 @@ import { service as healthService } from "grpc-health-check";
 import { pino } from "pino";
 import { afterAll, beforeAll, onTestFinished } from "vitest";
 import { LockServiceStub } from "../../proto/contract.js";
+import { defaultIntervals } from "../../server/api/limits.js";
 import { startGateway } from "../../server/gateway.js";
-import { defaultIntervals } from "../../server/grpc/limits.js";
 import { defaultMaxLeases, defaultMaxWaiters } from "../../server/limits.js";
-import { Gateway } from "../../testbed/gateway.js";
-import { until } from "../../testbed/processes.js";
-import { connect, openStub } from "../support/calls.js";
-import { settledRedis } from "../support/settled-redis.js";
+import { Gateway } from "../framework/gateway.js";
+import { until } from "../framework/processes.js";
+import { connect, openStub } from "../framework/vitest/calls.js";
+import { settledRedis } from "../framework/vitest/settled-redis.js";
 
 /** Longer than any test. */
 export const long = 120_000;

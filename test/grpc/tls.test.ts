@@ -8,11 +8,11 @@ import { connect as connectTls } from "node:tls";
 import { credentials } from "@grpc/grpc-js";
 import { beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { StartupError } from "../../server/config.js";
-import { makeCertificates } from "../../testbed/certificates.js";
-import { scratchFolder, until } from "../../testbed/processes.js";
-import type { RedisServer } from "../../testbed/redis.js";
-import { codeOf, connect, transports } from "../support/calls.js";
-import { settledRedis } from "../support/settled-redis.js";
+import { makeCertificates } from "../framework/certificates.js";
+import { scratchFolder, until } from "../framework/processes.js";
+import type { RedisServer } from "../framework/redis.js";
+import { codeOf, connect, transports } from "../framework/vitest/calls.js";
+import { settledRedis } from "../framework/vitest/settled-redis.js";
 import { closing, gatewayHere, long, newName, openSession, park } from "./support.js";
 
 const [ours, theirs] = [makeCertificates(), makeCertificates()];

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Credentials } from "../../server/grpc/auth.js";
-import { parseTokensFile } from "../../server/grpc/tokens-file.js";
+import { Credentials } from "../../server/api/auth.js";
+import { parseTokensFile } from "../../server/api/tokens-file.js";
 
 const [first, second] = ["secret-0123456789abcdef", "secret-fedcba98+/#76543210=="];
 const clean = `# name token permission prefixes

@@ -1,8 +1,8 @@
 import { pino } from "pino";
 import { Registry } from "prom-client";
 import { expect, test } from "vitest";
-import { startGrpcServer } from "../../server/grpc/server.js";
-import { codeOf, connect, newLeaseToken, transports } from "../support/calls.js";
+import { startGrpcServer } from "../../server/listener/server.js";
+import { codeOf, connect, newLeaseToken, transports } from "../framework/vitest/calls.js";
 
 test.each(transports)(
   "a bug in the lock logic is logged and answered INTERNAL over %s",

@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import * as limits from "../../server/limits.js";
 import { RecentActivity } from "../../server/locks/activity.js";
-import { codeOf } from "../support/calls.js";
-import { word } from "../support/names.js";
-import { simulated } from "../support/simulation.js";
+import { codeOf } from "../framework/vitest/calls.js";
+import { word } from "../framework/vitest/names.js";
+import { simulated } from "../simulator/simulation.js";
 
 const times = (count, make) => Promise.all(Array.from({ length: count }, (_, i) => make(i)));
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { freshReplyMs } from "../../server/limits.js";
-import { codeOf, newLeaseToken } from "../support/calls.js";
-import { simulated } from "../support/simulation.js";
+import { codeOf, newLeaseToken } from "../framework/vitest/calls.js";
+import { simulated } from "../simulator/simulation.js";
 
 /** Too short for a gateway to drop the connection. */
 const lateReplies = { do: "cut", only: "replies", ms: 300 };

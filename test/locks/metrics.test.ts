@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import * as limits from "../../server/limits.js";
-import { Metrics } from "../../server/metrics.js";
-import { codeOf } from "../support/calls.js";
-import { word } from "../support/names.js";
-import { simulated } from "../support/simulation.js";
+import { Metrics } from "../../server/monitoring/metrics.js";
+import { codeOf } from "../framework/vitest/calls.js";
+import { word } from "../framework/vitest/names.js";
+import { simulated } from "../simulator/simulation.js";
 
 test(
   "every outcome is counted under the name's group",

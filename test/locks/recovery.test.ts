@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import * as limits from "../../server/limits.js";
-import { codeOf, newLeaseToken } from "../support/calls.js";
-import { simulated } from "../support/simulation.js";
+import { codeOf, newLeaseToken } from "../framework/vitest/calls.js";
+import { simulated } from "../simulator/simulation.js";
 
 const flush = { do: "flush" } as const;
 const impatient = { maxRecoveryWaitMs: 0 };

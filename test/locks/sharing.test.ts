@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import * as limits from "../../server/limits.js";
 import { Cap } from "../../server/locks/cap.js";
-import { codeOf, newLeaseToken } from "../support/calls.js";
-import { word } from "../support/names.js";
-import { simulated } from "../support/simulation.js";
+import { codeOf, newLeaseToken } from "../framework/vitest/calls.js";
+import { word } from "../framework/vitest/names.js";
+import { simulated } from "../simulator/simulation.js";
 
 const most = 100;
 const times = (count, make) => Promise.all(Array.from({ length: count }, (_, i) => make(i)));

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import * as limits from "../../server/limits.js";
-import { redisVersion } from "../../testbed/redis.js";
-import { codeOf, newLeaseToken } from "../support/calls.js";
-import { simulated } from "../support/simulation.js";
+import { redisVersion } from "../framework/redis.js";
+import { codeOf, newLeaseToken } from "../framework/vitest/calls.js";
+import { simulated } from "../simulator/simulation.js";
 
 const shared = { mode: "shared" };
 const claims = (world) => world.traffic.filter((line) => line.includes('"claim"')).length;

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import * as limits from "../../server/limits.js";
-import { codeOf } from "../support/calls.js";
-import { simulated } from "../support/simulation.js";
+import { codeOf } from "../framework/vitest/calls.js";
+import { simulated } from "../simulator/simulation.js";
 
 /** `next` waits for longer than a test may take, so only a change answers it. */
 async function follow({ calls }, name) {

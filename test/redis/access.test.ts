@@ -1,13 +1,13 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { makeCertificates } from "../../testbed/certificates.js";
-import { Gateway } from "../../testbed/gateway.js";
-import { freePort, until } from "../../testbed/processes.js";
-import { RedisServer, redisVersion } from "../../testbed/redis.js";
-import { codeOf } from "../support/calls.js";
-import { documentedAcl } from "../support/documented-acl.js";
-import { GatewayClient } from "../support/gateway-client.js";
+import { makeCertificates } from "../framework/certificates.js";
+import { Gateway } from "../framework/gateway.js";
+import { freePort, until } from "../framework/processes.js";
+import { RedisServer, redisVersion } from "../framework/redis.js";
+import { codeOf } from "../framework/vitest/calls.js";
+import { documentedAcl } from "../framework/vitest/documented-acl.js";
+import { GatewayClient } from "../framework/vitest/gateway-client.js";
 
 let redis: RedisServer;
 let tlsPort: number;

@@ -1,10 +1,10 @@
 import { beforeAll, expect, test } from "vitest";
 import { clusterPartitionOf, clusterPartitions, partitionKeys } from "../../server/redis/keys.js";
-import { RedisCluster } from "../../testbed/cluster.js";
-import { Gateway } from "../../testbed/gateway.js";
-import { codeOf } from "../support/calls.js";
-import { documentedAcl } from "../support/documented-acl.js";
-import { GatewayClient } from "../support/gateway-client.js";
+import { RedisCluster } from "../framework/cluster.js";
+import { Gateway } from "../framework/gateway.js";
+import { codeOf } from "../framework/vitest/calls.js";
+import { documentedAcl } from "../framework/vitest/documented-acl.js";
+import { GatewayClient } from "../framework/vitest/gateway-client.js";
 
 let cluster: RedisCluster;
 let a: GatewayClient;

@@ -1,12 +1,12 @@
 // What the simulator only imitates: real sockets to Redis, and a real restart.
 
 import { afterEach, beforeAll, expect, test } from "vitest";
-import { until } from "../../testbed/processes.js";
-import { TcpProxy } from "../../testbed/proxy.js";
-import type { RedisServer } from "../../testbed/redis.js";
-import { codeOf } from "../support/calls.js";
-import { GatewayClient } from "../support/gateway-client.js";
-import { settledRedis } from "../support/settled-redis.js";
+import { until } from "../framework/processes.js";
+import { TcpProxy } from "../framework/proxy.js";
+import type { RedisServer } from "../framework/redis.js";
+import { codeOf } from "../framework/vitest/calls.js";
+import { GatewayClient } from "../framework/vitest/gateway-client.js";
+import { settledRedis } from "../framework/vitest/settled-redis.js";
 
 let redis: RedisServer;
 let proxy: TcpProxy;

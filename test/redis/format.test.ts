@@ -2,8 +2,8 @@
 import { readFileSync } from "node:fs";
 import { Redis } from "ioredis";
 import { expect, onTestFinished, test } from "vitest";
-import { RedisServer, redisVersion } from "../../testbed/redis.js";
-import { Machine, request } from "./machine.js";
+import { RedisServer, redisVersion } from "../framework/redis.js";
+import { Machine, request } from "../framework/vitest/machine.js";
 
 // The samples are dumps of Redis 7.
 test.skipIf(redisVersion() < 7).each([1, 2, 3])("format %i opens whole", async (version) => {

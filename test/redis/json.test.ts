@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { Redis } from "ioredis";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { RedisServer } from "../../testbed/redis.js";
+import { RedisServer } from "../framework/redis.js";
 
 const json = `local json = (function() ${readFileSync("server/redis/lua/json.lua", "utf8")} end)()`;
 const text = fc.oneof(

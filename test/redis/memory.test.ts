@@ -1,11 +1,11 @@
 import { Redis } from "ioredis";
 import { describe, expect, test } from "vitest";
-import { until } from "../../testbed/processes.js";
-import { debugArgs, RedisServer } from "../../testbed/redis.js";
-import { codeOf } from "../support/calls.js";
-import { GatewayClient } from "../support/gateway-client.js";
-import { settledRedis } from "../support/settled-redis.js";
-import { callsOn, Machine } from "./machine.js";
+import { until } from "../framework/processes.js";
+import { debugArgs, RedisServer } from "../framework/redis.js";
+import { codeOf } from "../framework/vitest/calls.js";
+import { GatewayClient } from "../framework/vitest/gateway-client.js";
+import { callsOn, Machine } from "../framework/vitest/machine.js";
+import { settledRedis } from "../framework/vitest/settled-redis.js";
 
 async function world() {
   const redis = await settledRedis(debugArgs());

@@ -2,8 +2,8 @@ import { Redis } from "ioredis";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import * as limits from "../../server/limits.js";
 import { covers } from "../../server/locks/mirror.js";
-import { RedisServer } from "../../testbed/redis.js";
-import { callsOn, Machine, request } from "./machine.js";
+import { RedisServer } from "../framework/redis.js";
+import { callsOn, Machine, request } from "../framework/vitest/machine.js";
 
 let redis: Redis;
 let machine: Machine;

@@ -1,9 +1,9 @@
 // The order of look-ups. test/extended/redis/dns.test.ts has real ones.
 import { setImmediate as turn } from "node:timers/promises";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { systemClock } from "../../server/clock.js";
 import * as limits from "../../server/limits.js";
 import { Names } from "../../server/redis/names.js";
+import { systemClock } from "../../server/runtime/clock.js";
 
 let names: Names;
 /** The look-ups in flight. */

@@ -1,12 +1,12 @@
 import { describe, expect, test } from "vitest";
-import { until } from "../../testbed/processes.js";
-import { TcpProxy } from "../../testbed/proxy.js";
-import { RedisServer, redisVersion } from "../../testbed/redis.js";
-import { quickSyncArgs, replicating } from "../../testbed/replication.js";
-import { SentinelGroup } from "../../testbed/sentinel.js";
-import { codeOf } from "../support/calls.js";
-import { documentedAcl } from "../support/documented-acl.js";
-import { GatewayClient } from "../support/gateway-client.js";
+import { until } from "../framework/processes.js";
+import { TcpProxy } from "../framework/proxy.js";
+import { RedisServer, redisVersion } from "../framework/redis.js";
+import { quickSyncArgs, replicating } from "../framework/replication.js";
+import { SentinelGroup } from "../framework/sentinel.js";
+import { codeOf } from "../framework/vitest/calls.js";
+import { documentedAcl } from "../framework/vitest/documented-acl.js";
+import { GatewayClient } from "../framework/vitest/gateway-client.js";
 
 async function pair() {
   const primary = await RedisServer.start(quickSyncArgs);

@@ -2,8 +2,8 @@ import fc from "fast-check";
 import { Redis } from "ioredis";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { placeMs, publishMs, stallMs } from "../../server/limits.js";
-import { debugArgs, RedisServer } from "../../testbed/redis.js";
-import { Machine, request } from "./machine.js";
+import { debugArgs, RedisServer } from "../framework/redis.js";
+import { Machine, request } from "../framework/vitest/machine.js";
 
 let redis: Redis;
 beforeAll(async () => {

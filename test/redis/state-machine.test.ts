@@ -2,8 +2,8 @@ import fc from "fast-check";
 import { Redis } from "ioredis";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { publishMs } from "../../server/limits.js";
-import { RedisServer } from "../../testbed/redis.js";
-import { Machine, request } from "./machine.js";
+import { RedisServer } from "../framework/redis.js";
+import { Machine, request } from "../framework/vitest/machine.js";
 import { ModelLock, placeMs } from "./model.js";
 
 let redis: Redis;

@@ -3,10 +3,10 @@ import { hostname } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, test } from "vitest";
 import { LockClient } from "../../../client/typescript/index.js";
-import { cleanEnvironment, Gateway, projectRoot } from "../../../testbed/gateway.js";
-import { Process, until } from "../../../testbed/processes.js";
-import { TcpProxy } from "../../../testbed/proxy.js";
-import { RedisServer } from "../../../testbed/redis.js";
+import { cleanEnvironment, Gateway, projectRoot } from "../../framework/gateway.js";
+import { Process, until } from "../../framework/processes.js";
+import { TcpProxy } from "../../framework/proxy.js";
+import { RedisServer } from "../../framework/redis.js";
 
 const folder = join(projectRoot, "examples/any-language");
 const commands = {

@@ -2,10 +2,10 @@
 import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { cleanEnvironment, projectRoot } from "../../../testbed/gateway.js";
-import { Process, scratchFolder, until } from "../../../testbed/processes.js";
 import { finished, startStack } from "../../cli/support.js";
-import { example } from "../../support/markdown.js";
+import { cleanEnvironment, projectRoot } from "../../framework/gateway.js";
+import { Process, scratchFolder, until } from "../../framework/processes.js";
+import { example } from "../../framework/vitest/markdown.js";
 
 const { client, gateway } = await startStack();
 afterAll(() => client.close());

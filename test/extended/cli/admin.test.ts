@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { maxLongTtlMs } from "../../../server/limits.js";
-import { Gateway } from "../../../testbed/gateway.js";
-import { until } from "../../../testbed/processes.js";
 import { cli, startStack } from "../../cli/support.js";
-import { codeOf, connect } from "../../support/calls.js";
+import { Gateway } from "../../framework/gateway.js";
+import { until } from "../../framework/processes.js";
+import { codeOf, connect } from "../../framework/vitest/calls.js";
 
 test("one command frees a cap that is full of leases that last for ever", { timeout: 600_000 }, async () => {
   const most = 20_000;

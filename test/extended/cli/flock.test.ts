@@ -2,9 +2,9 @@
 import { execFile } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { afterAll, describe, expect, test } from "vitest";
-import { cliPath } from "../../../testbed/gateway.js";
-import { Process, scratchFolder } from "../../../testbed/processes.js";
 import { startStack, untilWaiting } from "../../cli/support.js";
+import { cliPath } from "../../framework/gateway.js";
+import { Process, scratchFolder } from "../../framework/processes.js";
 
 const { client, gateway } = await startStack();
 afterAll(() => client.close());

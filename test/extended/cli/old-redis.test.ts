@@ -1,9 +1,9 @@
 import { dirname } from "node:path";
 import { expect, test } from "vitest";
-import { Gateway } from "../../../testbed/gateway.js";
-import { scratchFolder } from "../../../testbed/processes.js";
 import { freePorts, startCli } from "../../cli/support.js";
-import { GatewayClient } from "../../support/gateway-client.js";
+import { Gateway } from "../../framework/gateway.js";
+import { scratchFolder } from "../../framework/processes.js";
+import { GatewayClient } from "../../framework/vitest/gateway-client.js";
 
 /** A real redis-server 6.0, which CI takes from Debian. */
 const oldRedisServer = process.env.FENCELINE_TEST_OLD_REDIS_SERVER;

@@ -4,10 +4,10 @@ import { rmSync, writeFileSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { LockClient } from "../../../client/typescript/index.js";
-import { cleanEnvironment, cliPath } from "../../../testbed/gateway.js";
-import { Process, scratchFolder } from "../../../testbed/processes.js";
 import { freePorts, logged, startStack } from "../../cli/support.js";
-import { connect, newLeaseToken } from "../../support/calls.js";
+import { cleanEnvironment, cliPath } from "../../framework/gateway.js";
+import { Process, scratchFolder } from "../../framework/processes.js";
+import { connect, newLeaseToken } from "../../framework/vitest/calls.js";
 
 test.concurrent("list asks for locks only as fast as its reader takes them, and stops with it", async () => {
   const { gateway, client } = await startStack();

@@ -2,9 +2,9 @@
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { cleanEnvironment, cliPath, projectRoot } from "../../../testbed/gateway.js";
-import { Process, scratchFolder } from "../../../testbed/processes.js";
 import { finished, startStack, untilWaiting } from "../../cli/support.js";
+import { cleanEnvironment, cliPath, projectRoot } from "../../framework/gateway.js";
+import { Process, scratchFolder } from "../../framework/processes.js";
 
 const { client, gateway } = await startStack();
 afterAll(() => client.close());

@@ -3,9 +3,9 @@ import { randomUUID } from "node:crypto";
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
-import { cleanEnvironment, cliPath } from "../../../testbed/gateway.js";
-import { Process, scratchFolder, until } from "../../../testbed/processes.js";
 import { isAlive, startStack, stubbornPids, stubbornScript, untilWaiting } from "../../cli/support.js";
+import { cleanEnvironment, cliPath } from "../../framework/gateway.js";
+import { Process, scratchFolder, until } from "../../framework/processes.js";
 
 const [ctrlC, ctrlZ] = ["\x03", "\x1a"];
 const { client, gateway } = await startStack();

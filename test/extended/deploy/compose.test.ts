@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { scratchFolder, until } from "../../../testbed/processes.js";
+import { scratchFolder, until } from "../../framework/processes.js";
 import { Container, newVolume } from "./support/container.js";
 import { Network } from "./support/network.js";
 import { gatewayImage, machineImage, run, tool } from "./support/tools.js";

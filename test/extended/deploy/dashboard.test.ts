@@ -4,11 +4,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { credentials } from "@grpc/grpc-js";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { parse } from "yaml";
-import { makeCertificates } from "../../../testbed/certificates.js";
-import { Gateway } from "../../../testbed/gateway.js";
-import { until } from "../../../testbed/processes.js";
-import { RedisServer } from "../../../testbed/redis.js";
-import { type Calls, codeOf, connect } from "../../support/calls.js";
+import { makeCertificates } from "../../framework/certificates.js";
+import { Gateway } from "../../framework/gateway.js";
+import { until } from "../../framework/processes.js";
+import { RedisServer } from "../../framework/redis.js";
+import { type Calls, codeOf, connect } from "../../framework/vitest/calls.js";
 import { Prometheus } from "./support/prometheus.js";
 
 const dashboard = JSON.parse(readFileSync("deploy/grafana/fenceline.json", "utf8"));

@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { parse, stringify } from "yaml";
-import { Process, scratchFolder } from "../../../testbed/processes.js";
+import { Process, scratchFolder } from "../../framework/processes.js";
 import { find, render, run, tool } from "./support/tools.js";
 
 const isOperators = ({ apiVersion }) => apiVersion.startsWith("monitoring.coreos.com/");

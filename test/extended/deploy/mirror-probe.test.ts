@@ -1,9 +1,9 @@
 // A new gateway must not replace an old one while that has leases which it lacks.
 import { expect, test } from "vitest";
-import { RedisCluster } from "../../../testbed/cluster.js";
-import { Gateway } from "../../../testbed/gateway.js";
-import { until } from "../../../testbed/processes.js";
-import { RedisServer } from "../../../testbed/redis.js";
+import { RedisCluster } from "../../framework/cluster.js";
+import { Gateway } from "../../framework/gateway.js";
+import { until } from "../../framework/processes.js";
+import { RedisServer } from "../../framework/redis.js";
 
 const passes = async (gateway: Gateway, path = "/mirrorz") => (await gateway.http(path)).ok;
 

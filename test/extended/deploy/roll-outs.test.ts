@@ -1,7 +1,7 @@
 // What Kubernetes's own controllers do to the gateways. The tests run in order, on one cluster.
 import { randomUUID } from "node:crypto";
 import { beforeAll, expect, test } from "vitest";
-import { until } from "../../../testbed/processes.js";
+import { until } from "../../framework/processes.js";
 import { Container } from "./support/container.js";
 import { ControlPlane } from "./support/control-plane.js";
 import { Network } from "./support/network.js";

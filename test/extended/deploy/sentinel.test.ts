@@ -1,7 +1,7 @@
 // The tests run in order, on one deployment, while one lease is held.
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { until } from "../../../testbed/processes.js";
+import { until } from "../../framework/processes.js";
 import { newVolume } from "./support/container.js";
 import { Network } from "./support/network.js";
 import { hold, Pod, setSecretValue, startGatewayPod, tryOnce } from "./support/pod.js";

@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
-import { makeCertificates } from "../../../testbed/certificates.js";
+import { makeCertificates } from "../../framework/certificates.js";
 import { gatewayHere, long, newName, sharedCalls, sharedGateway } from "../../grpc/support.js";
 
 const shared = sharedGateway();

@@ -3,13 +3,13 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { cleanEnvironment, cliPath, Gateway } from "../../../testbed/gateway.js";
-import { Process, scratchFolder, until } from "../../../testbed/processes.js";
-import { redisServerProgram } from "../../../testbed/redis.js";
-import { idleTimeoutMs, reverseProxies } from "../../../testbed/reverse-proxies.js";
+import { cleanEnvironment, cliPath, Gateway } from "../../framework/gateway.js";
+import { Process, scratchFolder, until } from "../../framework/processes.js";
+import { redisServerProgram } from "../../framework/redis.js";
+import { idleTimeoutMs, reverseProxies } from "../../framework/reverse-proxies.js";
+import { connect } from "../../framework/vitest/calls.js";
 import { newLease, openHold } from "../../grpc/holds.js";
 import { closing, frame, long, sharedCalls, sharedGateway } from "../../grpc/support.js";
-import { connect } from "../../support/calls.js";
 import { enter, Network } from "../deploy/support/network.js";
 
 const shared = sharedGateway();

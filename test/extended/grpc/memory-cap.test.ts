@@ -3,14 +3,14 @@ import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { request as post } from "node:http";
 import { afterEach, beforeEach, describe, expect, onTestFinished, test } from "vitest";
-import * as limits from "../../../server/grpc/limits.js";
+import * as limits from "../../../server/api/limits.js";
 import { defaultMaxLeases } from "../../../server/limits.js";
-import { Gateway } from "../../../testbed/gateway.js";
-import { until } from "../../../testbed/processes.js";
-import { RedisServer } from "../../../testbed/redis.js";
+import { Gateway } from "../../framework/gateway.js";
+import { until } from "../../framework/processes.js";
+import { RedisServer } from "../../framework/redis.js";
+import { codeOf, connect, newLeaseToken } from "../../framework/vitest/calls.js";
+import { word } from "../../framework/vitest/names.js";
 import { closing, encode, frame, long, newName, openHttp2, openSession } from "../../grpc/support.js";
-import { codeOf, connect, newLeaseToken } from "../../support/calls.js";
-import { word } from "../../support/names.js";
 
 const heapCapMb = 512;
 /** Buffers and HTTP/2 streams live outside the heap. */

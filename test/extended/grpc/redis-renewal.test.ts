@@ -2,12 +2,12 @@
 import { mkdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { makeCertificates } from "../../../testbed/certificates.js";
-import { Gateway } from "../../../testbed/gateway.js";
-import { freePort, scratchFolder, until } from "../../../testbed/processes.js";
-import { RedisServer } from "../../../testbed/redis.js";
-import { SentinelGroup } from "../../../testbed/sentinel.js";
-import { GatewayClient } from "../../support/gateway-client.js";
+import { makeCertificates } from "../../framework/certificates.js";
+import { Gateway } from "../../framework/gateway.js";
+import { freePort, scratchFolder, until } from "../../framework/processes.js";
+import { RedisServer } from "../../framework/redis.js";
+import { SentinelGroup } from "../../framework/sentinel.js";
+import { GatewayClient } from "../../framework/vitest/gateway-client.js";
 
 /** A folder that changes as a Secret's volume does: one link is swapped for all its files. */
 function secretVolume(files: Record<string, string | Buffer>) {

@@ -1,9 +1,9 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { LockClient } from "../../../client/typescript/index.js";
-import { Gateway } from "../../../testbed/gateway.js";
-import { freePort, until } from "../../../testbed/processes.js";
-import { RedisServer } from "../../../testbed/redis.js";
+import { Gateway } from "../../framework/gateway.js";
+import { freePort, until } from "../../framework/processes.js";
+import { RedisServer } from "../../framework/redis.js";
 import { closing, gatewayHere, long } from "../../grpc/support.js";
 
 /** Keeps the clients busy, holding and waiting while `disturb` runs, and checks that they noticed nothing. */

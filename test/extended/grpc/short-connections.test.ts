@@ -2,11 +2,11 @@ import { once } from "node:events";
 import { connect as connectHttp2 } from "node:http2";
 import { connect as connectTcp } from "node:net";
 import { expect, test } from "vitest";
-import { Gateway } from "../../../testbed/gateway.js";
-import { until } from "../../../testbed/processes.js";
-import { RedisServer } from "../../../testbed/redis.js";
+import { Gateway } from "../../framework/gateway.js";
+import { until } from "../../framework/processes.js";
+import { RedisServer } from "../../framework/redis.js";
+import { connect } from "../../framework/vitest/calls.js";
 import { encode, frame } from "../../grpc/support.js";
-import { connect } from "../../support/calls.js";
 
 const reportHeap =
   'process.on("SIGUSR2", () => { gc(); gc(); console.log("heap", process.memoryUsage().heapUsed); })';

@@ -1,9 +1,9 @@
 import { existsSync, readdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { projectRoot } from "../../../testbed/gateway.js";
-import { Process, scratchFolder } from "../../../testbed/processes.js";
 import { freePorts, logged } from "../../cli/support.js";
+import { projectRoot } from "../../framework/gateway.js";
+import { Process, scratchFolder } from "../../framework/processes.js";
 import { freshClone, succeed, userEnvironment } from "./support.js";
 
 const program = `

@@ -2,8 +2,8 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { Process, scratchFolder } from "../../../testbed/processes.js";
 import { cli, freePorts, isAlive, logged } from "../../cli/support.js";
+import { Process, scratchFolder } from "../../framework/processes.js";
 import { freshClone, succeed, userEnvironment } from "./support.js";
 
 // Each test goes on from where the one before left this clone.

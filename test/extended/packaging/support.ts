@@ -1,8 +1,8 @@
 import { execFileSync } from "node:child_process";
 import { cpSync, existsSync } from "node:fs";
 import { join } from "node:path";
-import { cleanEnvironment, projectRoot } from "../../../testbed/gateway.js";
-import { Process, scratchFolder } from "../../../testbed/processes.js";
+import { cleanEnvironment, projectRoot } from "../../framework/gateway.js";
+import { Process, scratchFolder } from "../../framework/processes.js";
 
 /** A user's shell has none of what `npm run` passes down, such as the checkout's own programs. */
 export function userEnvironment() {

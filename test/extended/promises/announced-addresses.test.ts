@@ -3,13 +3,13 @@ import { randomBytes } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { makeCertificates } from "../../../testbed/certificates.js";
-import { RedisCluster } from "../../../testbed/cluster.js";
-import { freePort, Process, scratchFolder, until } from "../../../testbed/processes.js";
-import { RedisServer, redisServerProgram, redisVersion } from "../../../testbed/redis.js";
-import { detach, replicating } from "../../../testbed/replication.js";
-import { SentinelGroup } from "../../../testbed/sentinel.js";
-import { GatewayClient } from "../../support/gateway-client.js";
+import { makeCertificates } from "../../framework/certificates.js";
+import { RedisCluster } from "../../framework/cluster.js";
+import { freePort, Process, scratchFolder, until } from "../../framework/processes.js";
+import { RedisServer, redisServerProgram, redisVersion } from "../../framework/redis.js";
+import { detach, replicating } from "../../framework/replication.js";
+import { SentinelGroup } from "../../framework/sentinel.js";
+import { GatewayClient } from "../../framework/vitest/gateway-client.js";
 
 const hasHostNames = redisVersion() >= 7;
 

@@ -3,12 +3,12 @@ import { truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { describe, expect, test } from "vitest";
-import { freePort, Process, scratchFolder, until } from "../../../testbed/processes.js";
-import { TcpProxy } from "../../../testbed/proxy.js";
-import { RedisServer, redisServerProgram } from "../../../testbed/redis.js";
-import { quickSyncArgs } from "../../../testbed/replication.js";
-import { codeOf } from "../../support/calls.js";
-import { GatewayClient } from "../../support/gateway-client.js";
+import { freePort, Process, scratchFolder, until } from "../../framework/processes.js";
+import { TcpProxy } from "../../framework/proxy.js";
+import { RedisServer, redisServerProgram } from "../../framework/redis.js";
+import { quickSyncArgs } from "../../framework/replication.js";
+import { codeOf } from "../../framework/vitest/calls.js";
+import { GatewayClient } from "../../framework/vitest/gateway-client.js";
 import { deploymentOf, open, takeMany, tenMinutes } from "./support.js";
 
 const clockLibrary = join(scratchFolder(), "clock.so");

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
-import { TcpProxy } from "../../../testbed/proxy.js";
-import { RedisServer } from "../../../testbed/redis.js";
-import { SentinelGroup } from "../../../testbed/sentinel.js";
-import { codeOf } from "../../support/calls.js";
+import { TcpProxy } from "../../framework/proxy.js";
+import { RedisServer } from "../../framework/redis.js";
+import { SentinelGroup } from "../../framework/sentinel.js";
+import { codeOf } from "../../framework/vitest/calls.js";
 import { deploy, expectEnded, open, outlastLastTicks, tenMinutes } from "./support.js";
 
 describe.concurrent("a released lease stays released", () => {

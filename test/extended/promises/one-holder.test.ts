@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
-import { RedisCluster } from "../../../testbed/cluster.js";
-import { until } from "../../../testbed/processes.js";
-import { TcpProxy } from "../../../testbed/proxy.js";
-import { RedisServer } from "../../../testbed/redis.js";
-import { quickSyncArgs, replicating } from "../../../testbed/replication.js";
-import { codeOf } from "../../support/calls.js";
-import { GatewayClient } from "../../support/gateway-client.js";
+import { RedisCluster } from "../../framework/cluster.js";
+import { until } from "../../framework/processes.js";
+import { TcpProxy } from "../../framework/proxy.js";
+import { RedisServer } from "../../framework/redis.js";
+import { quickSyncArgs, replicating } from "../../framework/replication.js";
+import { codeOf } from "../../framework/vitest/calls.js";
+import { GatewayClient } from "../../framework/vitest/gateway-client.js";
 import { deploy, expectLastingUnavailable, open, outlastLastTicks, tenMinutes } from "./support.js";
 
 describe.concurrent("a lock has one holder", () => {

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
-import { until } from "../../../testbed/processes.js";
-import { codeOf } from "../../support/calls.js";
-import { GatewayClient } from "../../support/gateway-client.js";
+import { until } from "../../framework/processes.js";
+import { codeOf } from "../../framework/vitest/calls.js";
+import { GatewayClient } from "../../framework/vitest/gateway-client.js";
 
 export const tenMinutes = { ttlMs: 600_000 };
 

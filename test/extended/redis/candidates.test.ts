@@ -1,14 +1,14 @@
 // Which followers of a primary can take its place, and so must have each write.
 import { describe, expect, test } from "vitest";
-import { RedisCluster } from "../../../testbed/cluster.js";
-import { Process, until } from "../../../testbed/processes.js";
-import { RedisServer, redisVersion } from "../../../testbed/redis.js";
-import { detach, infoFields, replicating } from "../../../testbed/replication.js";
-import { SentinelGroup } from "../../../testbed/sentinel.js";
 import { cli } from "../../cli/support.js";
-import { codeOf } from "../../support/calls.js";
-import { documentedAcl } from "../../support/documented-acl.js";
-import { GatewayClient } from "../../support/gateway-client.js";
+import { RedisCluster } from "../../framework/cluster.js";
+import { Process, until } from "../../framework/processes.js";
+import { RedisServer, redisVersion } from "../../framework/redis.js";
+import { detach, infoFields, replicating } from "../../framework/replication.js";
+import { SentinelGroup } from "../../framework/sentinel.js";
+import { codeOf } from "../../framework/vitest/calls.js";
+import { documentedAcl } from "../../framework/vitest/documented-acl.js";
+import { GatewayClient } from "../../framework/vitest/gateway-client.js";
 
 const replication = async (server) => infoFields(await server.call("INFO", "replication"));
 

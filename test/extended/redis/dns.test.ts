@@ -2,12 +2,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { startupPatienceMs } from "../../../server/limits.js";
-import { makeCertificates } from "../../../testbed/certificates.js";
-import { RedisCluster } from "../../../testbed/cluster.js";
-import { freePort, until } from "../../../testbed/processes.js";
-import { RedisServer, redisVersion } from "../../../testbed/redis.js";
-import { SentinelGroup } from "../../../testbed/sentinel.js";
-import { documentedAcl } from "../../support/documented-acl.js";
+import { makeCertificates } from "../../framework/certificates.js";
+import { RedisCluster } from "../../framework/cluster.js";
+import { freePort, until } from "../../framework/processes.js";
+import { RedisServer, redisVersion } from "../../framework/redis.js";
+import { SentinelGroup } from "../../framework/sentinel.js";
+import { documentedAcl } from "../../framework/vitest/documented-acl.js";
 import { NameServer } from "./name-server.js";
 
 const hasHostNames = redisVersion() >= 7;

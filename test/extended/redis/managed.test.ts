@@ -2,15 +2,15 @@
 import { describe, expect, test } from "vitest";
 import { recoveryWindowMs } from "../../../server/limits.js";
 import { scriptSource } from "../../../server/redis/script.js";
-import { RedisCluster } from "../../../testbed/cluster.js";
-import { until } from "../../../testbed/processes.js";
-import { TcpProxy } from "../../../testbed/proxy.js";
-import { RedisServer } from "../../../testbed/redis.js";
-import { quickSyncArgs } from "../../../testbed/replication.js";
 import { cli, freePorts } from "../../cli/support.js";
-import { codeOf } from "../../support/calls.js";
-import { documentedAcl } from "../../support/documented-acl.js";
-import { GatewayClient } from "../../support/gateway-client.js";
+import { RedisCluster } from "../../framework/cluster.js";
+import { until } from "../../framework/processes.js";
+import { TcpProxy } from "../../framework/proxy.js";
+import { RedisServer } from "../../framework/redis.js";
+import { quickSyncArgs } from "../../framework/replication.js";
+import { codeOf } from "../../framework/vitest/calls.js";
+import { documentedAcl } from "../../framework/vitest/documented-acl.js";
+import { GatewayClient } from "../../framework/vitest/gateway-client.js";
 import { hiddenInfoArgs, ServiceProxy } from "./service-proxy.js";
 
 const oneReplica = { args: ["--min-replicas", "1"] };

@@ -3,10 +3,10 @@ import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { cleanEnvironment, cliPath, Gateway } from "../../../testbed/gateway.js";
-import { Process, scratchFolder } from "../../../testbed/processes.js";
 import { freePorts } from "../../cli/support.js";
-import { GatewayClient } from "../../support/gateway-client.js";
+import { cleanEnvironment, cliPath, Gateway } from "../../framework/gateway.js";
+import { Process, scratchFolder } from "../../framework/processes.js";
+import { GatewayClient } from "../../framework/vitest/gateway-client.js";
 
 const typeA = 1;
 const noSuchName = 3;

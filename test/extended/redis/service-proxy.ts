@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { Redis } from "ioredis";
-import { freePort } from "../../../testbed/processes.js";
-import { redisCommands } from "../../../testbed/proxy.js";
+import { freePort } from "../../framework/processes.js";
+import { redisCommands } from "../../framework/proxy.js";
 
 function encode(value): Buffer {
   if (value === null) return Buffer.from("$-1\r\n");

@@ -2,11 +2,11 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { Gateway } from "../../../testbed/gateway.js";
-import { freePort, until } from "../../../testbed/processes.js";
-import { RedisServer } from "../../../testbed/redis.js";
-import { SentinelGroup } from "../../../testbed/sentinel.js";
-import { GatewayClient } from "../../support/gateway-client.js";
+import { Gateway } from "../../framework/gateway.js";
+import { freePort, until } from "../../framework/processes.js";
+import { RedisServer } from "../../framework/redis.js";
+import { SentinelGroup } from "../../framework/sentinel.js";
+import { GatewayClient } from "../../framework/vitest/gateway-client.js";
 
 const waits = { args: ["--wait-for-redis"] };
 

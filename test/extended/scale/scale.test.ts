@@ -1,8 +1,8 @@
 import { beforeAll, expect, test } from "vitest";
-import { until } from "../../../testbed/processes.js";
-import { RedisServer } from "../../../testbed/redis.js";
-import { codeOf } from "../../support/calls.js";
-import { GatewayClient } from "../../support/gateway-client.js";
+import { until } from "../../framework/processes.js";
+import { RedisServer } from "../../framework/redis.js";
+import { codeOf } from "../../framework/vitest/calls.js";
+import { GatewayClient } from "../../framework/vitest/gateway-client.js";
 
 const count = 100_000;
 let redis: RedisServer;

@@ -1,11 +1,11 @@
 import { execFile } from "node:child_process";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { projectRoot } from "../../../testbed/gateway.js";
+import { projectRoot } from "../../framework/gateway.js";
 
 function simulate(flags) {
   const args = [
-    join(projectRoot, "dist/simulator/main.js"),
+    join(projectRoot, "dist/test/simulator/main.js"),
     "--jobs",
     "1",
     "--no-scripted",

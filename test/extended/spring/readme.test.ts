@@ -2,10 +2,10 @@
 import { existsSync, readdirSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { projectRoot } from "../../../testbed/gateway.js";
-import { Process, scratchFolder, until } from "../../../testbed/processes.js";
 import { startStack } from "../../cli/support.js";
-import { example } from "../../support/markdown.js";
+import { projectRoot } from "../../framework/gateway.js";
+import { Process, scratchFolder, until } from "../../framework/processes.js";
+import { example } from "../../framework/vitest/markdown.js";
 
 const cwd = scratchFolder();
 const start = (program: string, ...args: string[]): Process =>

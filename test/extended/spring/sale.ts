@@ -1,5 +1,5 @@
-import type { Instance } from "../../../testbed/spring-shop.js";
-import type { Cart, Shops } from "../../../testbed/spring-variants.js";
+import type { Instance } from "../../framework/spring-shop.js";
+import type { Cart, Shops } from "../../framework/spring-variants.js";
 
 export type Order = (shop: Instance, cart: Cart) => Promise<string>;
 

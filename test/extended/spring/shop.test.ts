@@ -2,10 +2,10 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { LockClient } from "../../../client/typescript/index.js";
 import { LockService } from "../../../examples/three-languages/lock-service.js";
-import { MariaDb } from "../../../testbed/mariadb.js";
-import { Postgres } from "../../../testbed/postgres.js";
-import { until } from "../../../testbed/processes.js";
-import { type Instance, quickStart } from "../../../testbed/spring-shop.js";
+import { MariaDb } from "../../framework/mariadb.js";
+import { Postgres } from "../../framework/postgres.js";
+import { until } from "../../framework/processes.js";
+import { type Instance, quickStart } from "../../framework/spring-shop.js";
 import {
   buildVariants,
   buy,
@@ -14,7 +14,7 @@ import {
   safeguards,
   type Variant,
   ways,
-} from "../../../testbed/spring-variants.js";
+} from "../../framework/spring-variants.js";
 import { Sale } from "./sale.js";
 
 const [service] = await Promise.all([LockService.start(), buildVariants()]);

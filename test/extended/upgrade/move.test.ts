@@ -1,14 +1,14 @@
 // The way to change Redis that docs/redis.md gives.
 import { describe, expect, test } from "vitest";
 import { LockClient } from "../../../client/typescript/index.js";
-import { RedisCluster } from "../../../testbed/cluster.js";
-import { Gateway } from "../../../testbed/gateway.js";
-import { freePort, until } from "../../../testbed/processes.js";
-import { TcpProxy } from "../../../testbed/proxy.js";
-import { RedisServer } from "../../../testbed/redis.js";
-import { SentinelGroup } from "../../../testbed/sentinel.js";
-import { codeOf } from "../../support/calls.js";
-import { GatewayClient } from "../../support/gateway-client.js";
+import { RedisCluster } from "../../framework/cluster.js";
+import { Gateway } from "../../framework/gateway.js";
+import { freePort, until } from "../../framework/processes.js";
+import { TcpProxy } from "../../framework/proxy.js";
+import { RedisServer } from "../../framework/redis.js";
+import { SentinelGroup } from "../../framework/sentinel.js";
+import { codeOf } from "../../framework/vitest/calls.js";
+import { GatewayClient } from "../../framework/vitest/gateway-client.js";
 import { deploymentOf, expectLastingUnavailable, open, tenMinutes } from "../promises/support.js";
 import { leaveLeases, startLoad } from "./support.js";
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
-import { until } from "../../../testbed/processes.js";
-import { codeOf } from "../../support/calls.js";
+import { until } from "../../framework/processes.js";
+import { codeOf } from "../../framework/vitest/calls.js";
 
 const tenMinutes = { ttlMs: 600_000 };
 const shared = { mode: "MODE_SHARED" };

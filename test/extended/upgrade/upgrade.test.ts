@@ -2,14 +2,14 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { LockClient } from "../../../client/typescript/index.js";
-import { buildCommit } from "../../../testbed/earlier-build.js";
-import { cleanEnvironment, cliPath, Gateway } from "../../../testbed/gateway.js";
-import { freePort, Process, scratchFolder, until } from "../../../testbed/processes.js";
-import { RedisServer } from "../../../testbed/redis.js";
 import { freePorts } from "../../cli/support.js";
-import { codeOf } from "../../support/calls.js";
-import { documentedAcl } from "../../support/documented-acl.js";
-import { GatewayClient } from "../../support/gateway-client.js";
+import { buildCommit } from "../../framework/earlier-build.js";
+import { cleanEnvironment, cliPath, Gateway } from "../../framework/gateway.js";
+import { freePort, Process, scratchFolder, until } from "../../framework/processes.js";
+import { RedisServer } from "../../framework/redis.js";
+import { codeOf } from "../../framework/vitest/calls.js";
+import { documentedAcl } from "../../framework/vitest/documented-acl.js";
+import { GatewayClient } from "../../framework/vitest/gateway-client.js";
 import { leaveLeases, startLoad } from "./support.js";
 
 describe.concurrent.each([

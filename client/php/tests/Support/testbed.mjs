@@ -1,12 +1,12 @@
 // Lends the repository's test bed to PHP: a JSON line for each call, and one for its result.
 // Everything that it started ends when its input closes.
 import { createInterface } from "node:readline";
-import { reverseProxies } from "../../../../dist/testbed/reverse-proxies.js";
-import { makeCertificates } from "../../../../dist/testbed/certificates.js";
-import { Gateway } from "../../../../dist/testbed/gateway.js";
-import { scratchFolder } from "../../../../dist/testbed/processes.js";
-import { TcpProxy } from "../../../../dist/testbed/proxy.js";
-import { RedisServer } from "../../../../dist/testbed/redis.js";
+import { reverseProxies } from "../../../../dist/test/framework/reverse-proxies.js";
+import { makeCertificates } from "../../../../dist/test/framework/certificates.js";
+import { Gateway } from "../../../../dist/test/framework/gateway.js";
+import { scratchFolder } from "../../../../dist/test/framework/processes.js";
+import { TcpProxy } from "../../../../dist/test/framework/proxy.js";
+import { RedisServer } from "../../../../dist/test/framework/redis.js";
 
 const objects = [
   {

@@ -1,6 +1,6 @@
 import { chmodSync, mkdirSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { Process, scratchFolder, until } from "../../../../testbed/processes.js";
+import { Process, scratchFolder, until } from "../../../framework/processes.js";
 import { enter, type Host } from "./network.js";
 import type { Image } from "./tools.js";
 

@@ -5,7 +5,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { request } from "node:https";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { freePort, Process, scratchFolder, until } from "../../../../testbed/processes.js";
+import { freePort, Process, scratchFolder, until } from "../../../framework/processes.js";
 import { run, tool } from "./tools.js";
 
 function start(program: string, flags: Record<string, string | number | boolean>) {

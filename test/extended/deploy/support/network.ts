@@ -2,7 +2,7 @@
 // Nothing here has a route to this machine or beyond it.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { Process, scratchFolder } from "../../../../testbed/processes.js";
+import { Process, scratchFolder } from "../../../framework/processes.js";
 import { run } from "./tools.js";
 
 /** A process that keeps new namespaces alive, and ends by itself. */

@@ -2,7 +2,7 @@
 import { chmodSync, chownSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { until } from "../../../../testbed/processes.js";
+import { until } from "../../../framework/processes.js";
 import { Container, newVolume } from "./container.js";
 import type { Host, Network } from "./network.js";
 import { find, gatewayImage, machineImage } from "./tools.js";

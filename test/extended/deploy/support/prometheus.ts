@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { stringify } from "yaml";
-import { freePort, Process, scratchFolder, until } from "../../../../testbed/processes.js";
+import { freePort, Process, scratchFolder, until } from "../../../framework/processes.js";
 
 /** A real Prometheus that scrapes gateways, and itself, several times a second, and evaluates the alerts. */
 export class Prometheus {

@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseAllDocuments } from "yaml";
-import { scratchFolder } from "../../../../testbed/processes.js";
+import { scratchFolder } from "../../../framework/processes.js";
 
 export function tool(path: string) {
   if (!process.env.DEPLOY_TOOLS) throw new Error("run these tests with .ci/steps/60-deploy.sh");

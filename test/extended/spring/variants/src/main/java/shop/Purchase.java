@@ -6,7 +6,7 @@ import java.util.Map;
 import java.util.Set;
 import shop.Ways.Way;
 
-/** What to buy, and how. See {@code Variant} in testbed/spring-variants.ts. */
+/** What to buy, and how. See {@code Variant} in test/framework/spring-variants.ts. */
 record Purchase(
     Map<String, Integer> cart,
     Way way,

@@ -1,0 +1,63 @@
+// The clients that have a driver.
+import { readdirSync, readFileSync, statSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { projectRoot } from "../../framework/gateway.js";
+import { maven } from "../../framework/maven.js";
+
+export type Capability = "background" | "session";
+
+export interface Language {
+  /**
+   * Whether the client runs while its caller does something else. If so, it renews by itself, reports
+   * a loss unasked, and takes calls that overlap. If not, each call blocks its process.
+   */
+  background: boolean;
+  /** Whether it uses `Session`. If not, each call is unary, and a broken connection ends a wait at once. */
+  session: boolean;
+  build?(): Promise<void>;
+  /** The driver's program and arguments. */
+  command(): [string, ...string[]];
+}
+
+const drivers = join(projectRoot, "test/conformance/drivers");
+const javaTarget = join(drivers, "java/target");
+const classpathFile = join(javaTarget, "classpath");
+
+export type LanguageName = "typescript" | "java" | "php";
+
+export const languages: Record<LanguageName, Language> = {
+  typescript: {
+    background: true,
+    session: true,
+    command: () => [process.execPath, join(projectRoot, "dist/test/conformance/drivers/typescript.js")],
+  },
+  java: {
+    background: true,
+    session: true,
+    build: buildJava,
+    command: () => [
+      "java",
+      // A run is too short to repay the optimising compiler or a parallel collector.
+      ...["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-classpath"],
+      join(javaTarget, "classes") + delimiter + readFileSync(classpathFile, "utf8"),
+      "conformance.Driver",
+    ],
+  },
+  php: {
+    background: false,
+    session: false,
+    command: () => ["php", "-d", "display_errors=stderr", join(drivers, "php/main.php")],
+  },
+};
+
+/** Installs the Java client in the local Maven repository, and compiles the driver against it. */
+async function buildJava(): Promise<void> {
+  const sources = ["client/java/client/src/main", "proto/fenceline", "test/conformance/drivers/java/src"]
+    .map((folder) => join(projectRoot, folder))
+    .flatMap((folder) => readdirSync(folder, { recursive: true }).map((file) => join(folder, `${file}`)))
+    .concat(["client/java", "client/java/client"].map((folder) => join(projectRoot, folder, "pom.xml")));
+  const builtAt = statSync(classpathFile, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  if (sources.every((file) => statSync(file).mtimeMs < builtAt)) return;
+  await maven(join(projectRoot, "client/java"), "install", "-pl", "client", "-am");
+  await maven(join(drivers, "java"), "compile", "dependency:build-classpath", "-Dmdep.regenerateFile");
+}
