@@ -1,7 +1,8 @@
-// Plays every scenario with every client. A test's name is "CLIENT TOPIC SCENARIO".
+// Plays every scenario with every client. A test's name is "CLIENT [fake] TOPIC: SCENARIO".
 import { afterAll, beforeAll, describe, test } from "vitest";
 import { Driver } from "./drivers/driver.js";
-import { languages } from "./drivers/languages.js";
+import { type Capabilities, languages } from "./drivers/languages.js";
+import { FakeStage } from "./fake-stage.js";
 import { acquireAll } from "./scenarios/acquire-all.js";
 import { close } from "./scenarios/close.js";
 import { credentials } from "./scenarios/credentials.js";
@@ -11,10 +12,11 @@ import { locks } from "./scenarios/locks.js";
 import { messages } from "./scenarios/messages.js";
 import { haproxy, nginx } from "./scenarios/proxies.js";
 import { renewal } from "./scenarios/renewal.js";
-import { Deployment, Stage } from "./stage.js";
+import { Deployment, type Scenario, Stage } from "./stage.js";
 
 // The slowest topics start first.
-const topics = { gateways, nginx, haproxy, credentials, renewal, messages, leases, close, acquireAll, locks };
+const networkTopics = { gateways, nginx, haproxy, credentials, renewal, messages };
+const otherTopics = { leases, close, acquireAll, locks };
 
 let deployment: Deployment;
 beforeAll(async () => {
@@ -33,15 +35,27 @@ describe.for(Object.keys(languages))("%s", (client) => {
   }, 600_000);
   afterAll(() => driver.process.kill());
 
+  play("", { ...networkTopics, ...otherTopics }, language, () => new Stage(deployment, driver));
+  if (language.fake) {
+    play("fake ", otherTopics, { ...language, ...language.fake }, () => new FakeStage(deployment, driver));
+  }
+});
+
+function play(
+  prefix: string,
+  topics: Record<string, Record<string, Scenario>>,
+  has: Capabilities,
+  newStage: () => Stage,
+) {
   for (const [topic, scenarios] of Object.entries(topics)) {
     for (const [title, scenario] of Object.entries(scenarios)) {
-      if (scenario.needs && !language[scenario.needs]) continue;
-      test.concurrent(`${topic}: ${title}`, async ({ onTestFailed }) => {
-        const stage = new Stage(deployment, driver);
+      if (scenario.needs?.some((capability) => !has[capability])) continue;
+      test.concurrent(`${prefix}${topic}: ${title}`, async ({ onTestFailed }) => {
+        const stage = newStage();
         // A hook runs only after all the other scenarios have started, so it is only for a time-out.
         onTestFailed(() => stage.clear());
         await scenario(stage).finally(() => stage.clear());
       });
     }
   }
-});
+}

@@ -4,20 +4,20 @@ import { expect, vi } from "vitest";
 import { Gateway } from "../framework/gateway.js";
 import { TcpProxy } from "../framework/proxy.js";
 import { RedisServer } from "../framework/redis.js";
-import { GatewayClient } from "../framework/vitest/gateway-client.js";
-import { Driver } from "./drivers/driver.js";
-import type { Capability, Language } from "./drivers/languages.js";
+import { type Caller, GatewayClient } from "../framework/vitest/gateway-client.js";
+import { Driver, type Surroundings } from "./drivers/driver.js";
+import type { Capabilities, Language } from "./drivers/languages.js";
 import type { Options, Settings } from "./drivers/protocol.js";
 import { RemoteClient, type RemoteHold } from "./drivers/remote-client.js";
 
 export interface Scenario {
   (stage: Stage): Promise<void>;
-  needs?: Capability;
+  needs?: (keyof Capabilities)[];
 }
 
 /** Marks a scenario that only a client with this capability can play. */
-export const needing = (needs: Capability, scenario: Scenario): Scenario =>
-  Object.assign(scenario, { needs });
+export const needing = (capability: keyof Capabilities, scenario: Scenario): Scenario =>
+  Object.assign(scenario, { needs: [capability, ...(scenario.needs ?? [])] });
 
 /** Repeats a check until it passes. */
 export const eventually = <T>(check: () => T | Promise<T>): Promise<T> =>
@@ -43,6 +43,8 @@ export class Deployment {
   }
 }
 
+export type ClientSettings = Partial<Settings> & { ownProcess?: boolean | Surroundings };
+
 let stages = 0;
 let heavyWork: Promise<unknown> = Promise.resolve();
 
@@ -57,7 +59,7 @@ export class Stage {
   /** A lock that no other scenario uses. Nor does any use a name that starts with it. */
   readonly name = `lock:${++stages}.`;
   readonly language: Language;
-  readonly observer: GatewayClient;
+  observer: Caller;
   readonly address: string;
   readonly spareAddress: string;
   private readonly cleanUps: (() => unknown)[] = [];
@@ -81,17 +83,21 @@ export class Stage {
   }
 
   /** By default, a client of the first gateway. It gets a process of its own if it would block a shared one. */
-  async client({ ownProcess = false, ...settings }: Partial<Settings> & { ownProcess?: boolean } = {}) {
-    const { language } = this;
-    const driver = ownProcess || !language.background ? new Driver(language) : this.sharedDriver;
-    if (driver !== this.sharedDriver) this.afterwards(() => driver.process.kill());
-    const client = await RemoteClient.open(driver, { address: [this.address], ...settings });
+  async client({ ownProcess = false, ...settings }: ClientSettings = {}) {
+    const client = await RemoteClient.open(this.driver(ownProcess), { address: [this.address], ...settings });
     this.afterwards(() => void client.close());
     return client;
   }
 
+  protected driver(ownProcess: boolean | Surroundings): Driver {
+    if (!ownProcess && this.language.background) return this.sharedDriver;
+    const driver = new Driver(this.language, { ...(ownProcess as Surroundings) });
+    this.afterwards(() => driver.process.kill());
+    return driver;
+  }
+
   /** A client that is connected to one address, through a link that can fail. */
-  async linkedClient(settings: Parameters<Stage["client"]>[0] = {}, address = this.address) {
+  async linkedClient(settings: ClientSettings = {}, address = this.address) {
     const link = await this.link(address);
     const client = await this.client({ address: [link.address], ...settings });
     await eventually(() => client.inspect(this.name));

@@ -8,8 +8,8 @@ import type { Failure, Grant, Report, Request } from "./protocol.js";
 class ClientError extends Error {
   readonly code: string;
 
-  constructor({ code, message }: Failure) {
-    super(`${code}: ${message}`);
+  constructor({ code, message, cause }: Failure) {
+    super(`${code}: ${message}`, { cause });
     this.code = code;
   }
 }
@@ -20,6 +20,14 @@ export interface Reports<T> {
   result: Promise<T>;
   working: Promise<Grant>;
   lost: Promise<Failure>;
+  events: string[];
+}
+
+/** What a driver's process finds around it. */
+export interface Surroundings {
+  env?: NodeJS.ProcessEnv;
+  /** A command that runs the driver's own, which follows it. */
+  wrapper?: string[];
 }
 
 /** A running driver. */
@@ -27,9 +35,15 @@ export class Driver {
   readonly process: Process;
   private readonly listeners = new Map<number, (report: Report) => void>();
 
-  constructor(readonly language: Language) {
-    const [program, ...args] = language.command();
-    this.process = new Process(program, args, { stdio: "pipe", env: cleanEnvironment() });
+  constructor(
+    readonly language: Language,
+    { env, wrapper = [] }: Surroundings = {},
+  ) {
+    const [program, ...args] = [...wrapper, ...language.command()];
+    this.process = new Process(program as string, args, {
+      stdio: "pipe",
+      env: { ...cleanEnvironment(), ...env },
+    });
     const { stdin, stdout } = this.process.child;
     stdin?.on("error", () => {}); // Its exit fails the requests.
     stdout?.removeAllListeners("data"); // Leaves only standard error in the output.
@@ -45,15 +59,17 @@ export class Driver {
   send<T>(request: Request): Reports<T> {
     const id = this.listeners.size + 1;
     const [result, working, lost] = [deferred<T>(), deferred<Grant>(), deferred<Failure>()];
+    const events: string[] = [];
     this.listeners.set(id, (report) => {
       if ("result" in report) result.resolve(report.result as T);
       else if ("working" in report) working.resolve(report.working);
       else if ("lost" in report) lost.resolve(report.lost);
+      else if ("event" in report) events.push(report.event);
       else for (const each of [result, working]) each.reject(new ClientError(report.error));
     });
     if (this.process.alive) this.process.child.stdin?.write(`${JSON.stringify({ id, ...request })}\n`);
     else this.failAsEnded(id);
-    return { id, result: result.promise, working: working.promise, lost: lost.promise };
+    return { id, result: result.promise, working: working.promise, lost: lost.promise, events };
   }
 
   private failAsEnded(id: number): void {

@@ -4,9 +4,8 @@ import { delimiter, join } from "node:path";
 import { projectRoot } from "../../framework/gateway.js";
 import { maven } from "../../framework/maven.js";
 
-export type Capability = "background" | "session";
-
-export interface Language {
+/** What a scenario may need of a client. */
+export interface Capabilities {
   /**
    * Whether the client runs while its caller does something else. If so, it renews by itself, reports
    * a loss unasked, and takes calls that overlap. If not, each call blocks its process.
@@ -14,6 +13,16 @@ export interface Language {
   background: boolean;
   /** Whether it uses `Session`. If not, each call is unary, and a broken connection ends a wait at once. */
   session: boolean;
+  elections: boolean;
+  /** Whether it calls a gateway. A fake doesn't. */
+  network: boolean;
+  /** Whether it can share its locks with another client, which acts meanwhile. */
+  rivals: boolean;
+}
+
+export interface Language extends Capabilities {
+  /** How its `FakeLockClient` differs. */
+  fake?: Partial<Capabilities>;
   build?(): Promise<void>;
   /** The driver's program and arguments. */
   command(): [string, ...string[]];
@@ -25,34 +34,51 @@ const classpathFile = join(javaTarget, "classpath");
 
 export type LanguageName = "typescript" | "java" | "php";
 
+const everything: Capabilities = {
+  background: true,
+  session: true,
+  elections: true,
+  network: true,
+  rivals: true,
+};
+
 export const languages: Record<LanguageName, Language> = {
   typescript: {
-    background: true,
-    session: true,
+    ...everything,
     command: () => [process.execPath, join(projectRoot, "dist/test/conformance/drivers/typescript.js")],
   },
   java: {
-    background: true,
-    session: true,
+    ...everything,
+    fake: { network: false },
     build: buildJava,
     command: () => [
       "java",
       // A run is too short to repay the optimising compiler or a parallel collector.
-      ...["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-classpath"],
+      ...["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"],
+      // The JVM's own cache of names would outlast a scenario, and hide what the client does.
+      ...["-Dsun.net.inetaddr.ttl=0", "-Dsun.net.inetaddr.negative.ttl=0", "-classpath"],
       join(javaTarget, "classes") + delimiter + readFileSync(classpathFile, "utf8"),
       "conformance.Driver",
     ],
   },
   php: {
+    ...everything,
     background: false,
     session: false,
+    elections: false,
+    fake: { network: false, rivals: false },
     command: () => ["php", "-d", "display_errors=stderr", join(drivers, "php/main.php")],
   },
 };
 
 /** Installs the Java client in the local Maven repository, and compiles the driver against it. */
 async function buildJava(): Promise<void> {
-  const sources = ["client/java/client/src/main", "proto/fenceline", "test/conformance/drivers/java/src"]
+  const sources = [
+    "client/java/client/src/main",
+    "client/java/testing/src/main",
+    "proto/fenceline",
+    "test/conformance/drivers/java/src",
+  ]
     .map((folder) => join(projectRoot, folder))
     .flatMap((folder) => readdirSync(folder, { recursive: true }).map((file) => join(folder, `${file}`)))
     .concat(["client/java", "client/java/client"].map((folder) => join(projectRoot, folder, "pom.xml")));

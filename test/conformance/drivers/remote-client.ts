@@ -1,7 +1,7 @@
 // A client in a driver's process, as the scenarios and the fault harness see it.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Driver, Reports } from "./driver.js";
-import type { Failure, Grant, Options, Request, Settings } from "./protocol.js";
+import type { CandidateOptions, Failure, Grant, Lock, Options, Request, Settings } from "./protocol.js";
 
 /** A scenario may start a call, and look at it only later or never. */
 function parked<T>(promise: Promise<T>): Promise<T> {
@@ -12,6 +12,14 @@ function parked<T>(promise: Promise<T>): Promise<T> {
 export interface Work {
   lease: RemoteHold;
   finish(options?: { fail?: boolean }): Promise<string>;
+}
+
+export interface Candidate {
+  /** What its callbacks have reported so far. */
+  events: string[];
+  /** Lets the work of its latest term return. */
+  finish(): Promise<unknown>;
+  resign(): Promise<unknown>;
 }
 
 export class RemoteClient {
@@ -53,11 +61,21 @@ export class RemoteClient {
     return { lease, finish };
   }
 
-  inspect = (name: string): Promise<string[]> => this.send<string[]>({ op: "inspect", name }).result;
+  async stand(name: string, options: CandidateOptions = {}): Promise<Candidate> {
+    const { id: hold, result, events } = this.send({ op: "stand", name, ...options });
+    await result;
+    return {
+      events,
+      finish: () => this.driver.send({ op: "finish", hold, fail: false }).result,
+      resign: () => this.driver.send({ op: "resign", hold }).result,
+    };
+  }
+
+  inspect = (name: string): Promise<Lock> => this.send<Lock>({ op: "inspect", name }).result;
   list = (prefix: string): Promise<string[]> => this.send<string[]>({ op: "list", prefix }).result;
   close = (): Promise<unknown> => this.send({ op: "close" }).result;
-  forceRelease = (name: string, fencingToken: number): Promise<boolean> =>
-    this.send<boolean>({ op: "forceRelease", name, fencingToken }).result;
+  forceRelease = (name: string, fencingToken: number, immediate = false): Promise<boolean> =>
+    this.send<boolean>({ op: "forceRelease", name, fencingToken, immediate }).result;
 
   private send<T>(request: object): Reports<T> {
     return this.driver.send({ client: this.client, ...request } as Request);

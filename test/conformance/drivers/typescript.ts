@@ -3,24 +3,39 @@ import { readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 import {
   type AcquireOptions,
+  type Candidacy,
   type Holding,
   type Lease,
   LockClient,
 } from "../../../client/typescript/index.js";
-import type { Failure, Grant, Options, Report, Request, Settings } from "./protocol.js";
+import type {
+  CandidateOptions,
+  Failure,
+  Grant,
+  InnerCall,
+  Options,
+  Report,
+  Request,
+  Settings,
+} from "./protocol.js";
 
 const clients = new Map<number, LockClient>();
 const holds = new Map<number, Holding>();
+const candidacies = new Map<number, Candidacy>();
 const waits = new Map<number, AbortController>();
 const work = new Map<number, (fail: boolean) => void>();
 
 const report = (line: Report): unknown => process.stdout.write(`${JSON.stringify(line)}\n`);
-const failureOf = ({ code, message }: Failure): Failure => ({ code, message });
+const failureOf = ({ code, message, cause }: Failure): Failure => ({
+  code,
+  message,
+  cause: cause && failureOf(cause),
+});
 const grantOf = ({ name, fencingToken }: Lease): Grant => ({ name, fencingToken });
 
 function open({ address, token, retryMs, caFile, certFile, keyFile }: Settings): LockClient {
   const [ca, cert, key] = [caFile, certFile, keyFile].map((file) => file && readFileSync(file));
-  return new LockClient({ address, token, retryMs, tls: Boolean(ca || cert) && { ca, cert, key } });
+  return new LockClient({ address, token, retryMs, tls: ca || cert ? { ca, cert, key } : undefined });
 }
 
 function optionsOf(id: number, options: Options): AcquireOptions {
@@ -35,6 +50,31 @@ function watch<T extends Holding>(id: number, hold: T): T {
   holds.set(id, hold);
   hold.signal.addEventListener("abort", () => report({ id, lost: failureOf(hold.signal.reason) }));
   return hold;
+}
+
+function stand(id: number, client: LockClient, name: string, options: CandidateOptions): Candidacy {
+  let lease: Lease;
+  const call = async (inner?: InnerCall): Promise<void> => {
+    if (!inner) return;
+    await { resign: () => candidacy.resign(), release: () => lease.release(), close: () => client.close() }[
+      inner
+    ]();
+    report({ id, event: inner });
+  };
+  const candidacy = client.election(name).stand({
+    ttlMs: options.ttlMs,
+    async onElected(term) {
+      lease = term as Lease;
+      report({ id, event: "elected" });
+      await new Promise((finish) => work.set(id, finish));
+      await call(options.onElected);
+    },
+    async onLost({ code }) {
+      report({ id, event: code });
+      await call(options.onLost);
+    },
+  });
+  return candidacy;
 }
 
 async function run(id: number, request: Request): Promise<unknown> {
@@ -64,6 +104,10 @@ async function run(id: number, request: Request): Promise<unknown> {
       });
     case "finish":
       return work.get(request.hold)?.(request.fail);
+    case "stand":
+      return void candidacies.set(id, stand(id, client, request.name, request));
+    case "resign":
+      return candidacies.get(request.hold)?.resign();
     case "cancel":
       return waits.get(request.hold)?.abort();
     case "renew":
@@ -72,15 +116,22 @@ async function run(id: number, request: Request): Promise<unknown> {
       return hold.release({ cooldownMs: request.cooldownMs });
     case "remaining":
       return hold.remainingMs();
-    case "inspect":
-      return (await client.inspect(request.name)).holders.map(({ owner }) => owner);
+    case "inspect": {
+      const { holders, waiters } = await client.inspect(request.name);
+      return {
+        holders: holders.map((each) => ({ ...each, mode: `MODE_${each.mode.toUpperCase()}` })),
+        waiters,
+      };
+    }
     case "list": {
       const names: string[] = [];
       for await (const { name } of client.list(request.prefix)) names.push(name);
       return names;
     }
-    case "forceRelease":
-      return (await client.forceRelease(request.name, { fencingToken: request.fencingToken })).released;
+    case "forceRelease": {
+      const { name, fencingToken, immediate } = request;
+      return (await client.forceRelease(name, { fencingToken, immediate })).released;
+    }
   }
 }
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
-import { codeOf, eventually, type Scenario, type Stage } from "../stage.js";
+import { codeOf, eventually, needing, type Scenario, type Stage } from "../stage.js";
 
 const namesOf = (stage: Stage, ...endings: string[]) => endings.map((ending) => stage.name + ending);
 
@@ -45,24 +45,27 @@ export const acquireAll: Record<string, Scenario> = {
     await stage.expectToLast(await granted, 0);
   },
 
-  async "it is LOST, and keeps none, if an early lease ends during the wait for a later one"(stage) {
-    const names = namesOf(stage, "0", "1");
-    await stage.observer.take(names[1], { ttlMs: 3_500 });
-    const granted = (await stage.client()).acquireAll(names, { ttlMs: 2_500 });
-    const { fencingToken } = await stage.untilHeld(names[0]);
-    await stage.observer.calls.forceRelease({ name: names[0], fencingToken, immediate: true });
-    expect(await codeOf(granted)).toBe("LOST");
-    await stage.untilFree(names[1]);
-  },
+  "it is LOST, and keeps none, if an early lease ends during the wait for a later one": needing(
+    "rivals",
+    async (stage) => {
+      const names = namesOf(stage, "0", "1");
+      await stage.observer.take(names[1], { ttlMs: 3_500 });
+      const granted = (await stage.client()).acquireAll(names, { ttlMs: 2_500 });
+      const { fencingToken } = await stage.untilHeld(names[0]);
+      await stage.observer.calls.forceRelease({ name: names[0], fencingToken, immediate: true });
+      expect(await codeOf(granted)).toBe("LOST");
+      await stage.untilFree(names[1]);
+    },
+  ),
 
-  async "opposite orders do not deadlock"(stage) {
+  "opposite orders do not deadlock": needing("rivals", async (stage) => {
     const names = namesOf(stage, "0", "1", "2");
     const shop = async (order: string[]) => {
       const client = await stage.client();
       for (let i = 0; i < 10; i++) expect(await (await client.acquireAll(order)).release()).toBe(true);
     };
     await Promise.all([shop(names), shop(names.toReversed())]);
-  },
+  }),
 
   async "a group renews all its leases, and is lost when any is"(stage) {
     const names = namesOf(stage, "0", "1");

@@ -15,7 +15,7 @@ export const close: Record<string, Scenario> = {
     expect(await codeOf(stage.observer.take(stage.name))).toBe("OK");
   }),
 
-  async "it frees no lock, stops renewing and refuses new calls"(stage) {
+  "it frees no lock, stops renewing and refuses new calls": needing("rivals", async (stage) => {
     const [client, { name }] = [await stage.client(), stage];
     const lease = await client.acquire(name, { ttlMs: 3_000 });
     await client.close();
@@ -25,32 +25,38 @@ export const close: Record<string, Scenario> = {
     expect(await Promise.all(calls.map(codeOf))).toEqual(calls.map(() => "CLOSED"));
     await stage.untilFree();
     expect(await lease.release()).toBe(false);
-  },
+  }),
 
-  async "a release that comes after it connects again, and reports whether the lease was held"(stage) {
-    const { client, link } = await stage.linkedClient();
-    const [plain, cooling, ended] = await Promise.all(
-      ["plain", "cooling", "ended"].map((ending) => client.acquire(stage.name + ending)),
-    );
-    await client.close();
-    link.cut();
-    await stage.revoke(ended, { immediate: true });
-    expect([await plain.release(), await cooling.release(60_000), await ended.release()]).toEqual([
-      true,
-      true,
-      false,
-    ]);
-    expect(await stage.holders(`${stage.name}plain`)).toEqual([]);
-    expect(await stage.holders(`${stage.name}cooling`)).toMatchObject([{ ending: true }]);
-  },
+  "a release that comes after it connects again, and reports whether the lease was held": needing(
+    "network",
+    async (stage) => {
+      const { client, link } = await stage.linkedClient();
+      const [plain, cooling, ended] = await Promise.all(
+        ["plain", "cooling", "ended"].map((ending) => client.acquire(stage.name + ending)),
+      );
+      await client.close();
+      link.cut();
+      await stage.revoke(ended, { immediate: true });
+      expect([await plain.release(), await cooling.release(60_000), await ended.release()]).toEqual([
+        true,
+        true,
+        false,
+      ]);
+      expect(await stage.holders(`${stage.name}plain`)).toEqual([]);
+      expect(await stage.holders(`${stage.name}cooling`)).toMatchObject([{ ending: true }]);
+    },
+  ),
 
-  async "work under withLock keeps its lock until it returns, and is released then"(stage) {
-    const client = await stage.client();
-    const { lease, finish } = await client.withLock(stage.name);
-    void client.close();
-    await eventually(async () => expect(await lease.remainingMs()).toBe(0));
-    expect(await stage.holders()).toHaveLength(1);
-    expect(await codeOf(finish())).toBe("CLOSED");
-    expect(await stage.holders()).toEqual([]);
-  },
+  "work under withLock keeps its lock until it returns, and is released then": needing(
+    "rivals",
+    async (stage) => {
+      const client = await stage.client();
+      const { lease, finish } = await client.withLock(stage.name);
+      void client.close();
+      await eventually(async () => expect(await lease.remainingMs()).toBe(0));
+      expect(await stage.holders()).toHaveLength(1);
+      expect(await codeOf(finish())).toBe("CLOSED");
+      expect(await stage.holders()).toEqual([]);
+    },
+  ),
 };

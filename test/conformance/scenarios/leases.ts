@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
-import { codeOf, eventually, type Scenario } from "../stage.js";
+import { codeOf, eventually, needing, type Scenario } from "../stage.js";
 
 export const leases: Record<string, Scenario> = {
   async "the margin is a tenth of the lease, 1 s at most, plus 0.1%"(stage) {
@@ -19,14 +19,14 @@ export const leases: Record<string, Scenario> = {
     }
   },
 
-  async "a lease is timed from its request, not from its answer"(stage) {
+  "a lease is timed from its request, not from its answer": needing("network", async (stage) => {
     const { client, link } = await stage.linkedClient();
     link.delay(700, "replies");
     const lease = await client.acquire(stage.name, { ttlMs: 10_000, autoRenew: false });
     expect(await lease.remainingMs()).toBeLessThanOrEqual(9_000 - 700);
     await lease.renew();
     expect(await lease.remainingMs()).toBeLessThanOrEqual(9_000 - 700);
-  },
+  }),
 
   async "a wait longer than the lease costs none of it"(stage) {
     await stage.observer.take(stage.name, { ttlMs: 3_000 });
@@ -89,22 +89,25 @@ export const leases: Record<string, Scenario> = {
     expect(await codeOf(finish())).toBe("LOST");
   },
 
-  async "a pause of the process counts against a lease, but not against a gateway"(stage) {
-    const { client, link } = await stage.linkedClient({ ownProcess: true, retryMs: 2_000 });
-    const short = await client.acquire(`${stage.name}short`, { ttlMs: 3_000 });
-    const expectPlaceKept = await stage.queueAheadOfRival(client);
-    // A client that blamed the gateway for the pause would find no other.
-    link.refuseNew();
-    client.driver.process.freeze();
-    await sleep(4_000);
-    const remainingMs = short.remainingMs();
-    client.driver.process.thaw();
-    await sleep(500);
-    await expectPlaceKept();
-    expect([await remainingMs, await short.release()]).toEqual([0, false]);
-  },
+  "a pause of the process counts against a lease, but not against a gateway": needing(
+    "network",
+    async (stage) => {
+      const { client, link } = await stage.linkedClient({ ownProcess: true, retryMs: 2_000 });
+      const short = await client.acquire(`${stage.name}short`, { ttlMs: 3_000 });
+      const expectPlaceKept = await stage.queueAheadOfRival(client);
+      // A client that blamed the gateway for the pause would find no other.
+      link.refuseNew();
+      client.driver.process.freeze();
+      await sleep(4_000);
+      const remainingMs = short.remainingMs();
+      client.driver.process.thaw();
+      await sleep(500);
+      await expectPlaceKept();
+      expect([await remainingMs, await short.release()]).toEqual([0, false]);
+    },
+  ),
 
-  async "a pause of the process does not count against the retry time"(stage) {
+  "a pause of the process does not count against the retry time": needing("network", async (stage) => {
     const { client, link } = await stage.linkedClient({ ownProcess: true, retryMs: 3_000 });
     link.refuse();
     const attempt = client.tryAcquire(stage.name);
@@ -115,5 +118,5 @@ export const leases: Record<string, Scenario> = {
     await sleep(500);
     link.heal();
     expect(await attempt).not.toBeNull();
-  },
+  }),
 };

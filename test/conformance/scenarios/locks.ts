@@ -28,14 +28,20 @@ export const locks: Record<string, Scenario> = {
   async "a wait that ends is BUSY, names the holder and leaves the queue"(stage) {
     const [client, { name }] = [await stage.client(), stage];
     await client.acquire(name, { owner: "checkout-7" });
-    const startedAt = performance.now();
-    await expect(client.acquire(name, { waitMs: 1_300 })).rejects.toThrow(/^BUSY.*checkout-7/);
-    expect(performance.now() - startedAt).toBeGreaterThan(1_200);
+    await expect(client.acquire(name, { waitMs: 300 })).rejects.toThrow(/^BUSY.*checkout-7/);
     expect(await client.tryAcquire(name, { waitMs: 50 })).toBeNull();
     await stage.untilWaiters(0);
   },
 
-  async "waiters are served in order, and maxWaiters refuses at once"(stage) {
+  "a wait lasts its whole time, since the holder might release": needing("rivals", async (stage) => {
+    const client = await stage.client();
+    await stage.observer.take(stage.name);
+    const startedAt = performance.now();
+    expect(await codeOf(client.acquire(stage.name, { waitMs: 1_300 }))).toBe("BUSY");
+    expect(performance.now() - startedAt).toBeGreaterThan(1_200);
+  }),
+
+  "waiters are served in order, and maxWaiters refuses at once": needing("rivals", async (stage) => {
     const { name, observer } = stage;
     const blocker = await observer.take(name);
     const turns = [];
@@ -49,7 +55,7 @@ export const locks: Record<string, Scenario> = {
     await observer.release(name, blocker);
     const [first, second, third] = await Promise.all(turns);
     expect([first < second, second < third]).toEqual([true, true]);
-  },
+  }),
 
   "a wait that is cancelled leaves the queue": needing("background", async (stage) => {
     await stage.observer.take(stage.name);
@@ -78,7 +84,7 @@ export const locks: Record<string, Scenario> = {
     expect([await lease.release(), await finish()]).toEqual([true, "done"]);
   },
 
-  async "a value out of range is refused before anything is sent"(stage) {
+  "a value out of range is refused before anything is sent": needing("network", async (stage) => {
     const link = await stage.link(stage.address);
     link.refuse();
     const client = await stage.client({ address: [link.address] });
@@ -95,7 +101,7 @@ export const locks: Record<string, Scenario> = {
       ].map((options) => client.acquire(stage.name, options)),
     ];
     expect(await Promise.all(calls.map(codeOf))).toEqual(calls.map(() => "INVALID_ARGUMENT"));
-  },
+  }),
 
   async "a name is any text, and a prefix is literal"(stage) {
     const client = await stage.client();
@@ -104,7 +110,7 @@ export const locks: Record<string, Scenario> = {
     for (const name of names) {
       const { fencingToken } = await client.acquire(name, { waitMs: 0, owner: "é".repeat(128) });
       expect(await stage.holders(name)).toMatchObject([{ fencingToken }]);
-      expect(await client.inspect(name)).toEqual(["é".repeat(128)]);
+      expect((await client.inspect(name)).holders).toMatchObject([{ owner: "é".repeat(128) }]);
     }
     expect(await client.list(`${stage.name}a*`)).toEqual([`${stage.name}a*`]);
   },

@@ -6,7 +6,7 @@ import { codeOf, needing, type Scenario, type Stage } from "../stage.js";
 function behind(proxyName: keyof typeof reverseProxies): Record<string, Scenario> {
   async function start(
     stage: Stage,
-    backends: Backend[] = [stage.deployment.gateway, stage.observer.gateway],
+    backends: Backend[] = [stage.deployment.gateway, stage.deployment.observer.gateway],
   ) {
     const proxy = await reverseProxies[proxyName](backends);
     stage.afterwards(proxy.stop);
@@ -28,7 +28,10 @@ function behind(proxyName: keyof typeof reverseProxies): Record<string, Scenario
       // The other gateway is silent at first, so that the waiter ends up at this one.
       const spare = await stage.link(stage.spareAddress);
       spare.hold();
-      const other = { address: spare.address, metricsAddress: stage.observer.gateway.metricsAddress };
+      const other = {
+        address: spare.address,
+        metricsAddress: stage.deployment.observer.gateway.metricsAddress,
+      };
       const { holder, expectPlaceKept } = await setUp(stage, [gateway, other]);
       spare.letGo();
       const lease = await stage.hold(holder, { ttlMs: 5_000 });

@@ -35,6 +35,19 @@
       <plugin>
         <artifactId>maven-compiler-plugin</artifactId>
         <version>3.16.0</version>
+        <configuration>
+          <!-- The fake's sources, since its jar can't be built without Spring. -->
+          <compileSourceRoots>
+            <root>${project.build.sourceDirectory}</root>
+            <root>${project.basedir}/../../../../client/java/testing/src/main/java</root>
+          </compileSourceRoots>
+          <includes>
+            <include>conformance/*.java</include>
+            <include>**/FakeLockClient.java</include>
+            <include>**/InMemory*.java</include>
+            <include>**/Refusal.java</include>
+          </includes>
+        </configuration>
       </plugin>
       <plugin>
         <artifactId>maven-dependency-plugin</artifactId>

@@ -11,13 +11,17 @@ use Fenceline\LeaseGroup;
 use Fenceline\LockClient;
 use Fenceline\Mode;
 use Fenceline\Status;
+use Fenceline\Testing\FakeLockClient;
 use Fenceline\Tls;
+use Fenceline\V1;
 
 /** The driver of the PHP client. It runs one request at a time. */
 final class Driver
 {
     /** @var array<int, LockClient> */
     private array $clients = [];
+    /** @var array<string, FakeLockClient> */
+    private array $fakes = [];
     /** @var array<int, Lease|LeaseGroup> */
     private array $holds = [];
 
@@ -29,7 +33,7 @@ final class Driver
             try {
                 self::report($request->id, 'result', $this->run($request));
             } catch (LockException | \DomainException $error) {
-                self::report($request->id, 'error', ['code' => self::code($error), 'message' => $error->getMessage()]);
+                self::report($request->id, 'error', self::failure($error));
             }
             if ($request->op === 'finish') {
                 return $request->fail;
@@ -59,9 +63,9 @@ final class Driver
             'renew' => $hold->renew(),
             'release' => $hold->release($request->cooldownMs ?? 0),
             'remaining' => $hold->remainingMs(),
-            'inspect' => array_map(fn ($holder) => $holder->getOwner(), $client->inspect($request->name)->getHolders()),
+            'inspect' => self::lock($client->inspect($request->name)),
             'list' => array_map(fn ($lock) => $lock->getName(), [...$client->list($request->prefix)]),
-            'forceRelease' => $client->forceRelease($request->name, $request->fencingToken),
+            'forceRelease' => $client->forceRelease($request->name, $request->fencingToken, $request->immediate),
         };
     }
 
@@ -69,7 +73,22 @@ final class Driver
     {
         $files = self::pick($request, 'caFile', 'certFile', 'keyFile');
         $settings = self::pick($request, 'address', 'token', 'retryMs');
-        $this->clients[$request->id] = new LockClient(...$settings, tls: $files ? new Tls(...$files) : null);
+        $this->clients[$request->id] = isset($request->fakeGroup)
+            ? $this->fakes[$request->fakeGroup] ??= new FakeLockClient()
+            : new LockClient(...$settings, tls: $files ? new Tls(...$files) : null);
+    }
+
+    private static function lock(V1\LockInfo $lock): array
+    {
+        $holderOf = fn (V1\Holder $holder) => [
+            'owner' => $holder->getOwner(),
+            'fencingToken' => $holder->getFencingToken(),
+            'mode' => V1\Mode::name($holder->getMode()),
+            'heldMs' => $holder->getHeldMs(),
+            'remainingMs' => $holder->getRemainingMs(),
+            'ending' => $holder->getEnding(),
+        ];
+        return ['holders' => array_map($holderOf, $lock->getHolders()), 'waiters' => $lock->getWaiters()];
     }
 
     private function keep(int $id, Lease|LeaseGroup|null $hold): ?array
@@ -86,7 +105,13 @@ final class Driver
         return array_intersect_key((array) $request, array_flip($keys));
     }
 
-    private static function code(\Exception $error): string
+    private static function failure(\Throwable $error): array
+    {
+        $cause = $error->getPrevious() ? self::failure($error->getPrevious()) : null;
+        return ['code' => self::code($error), 'message' => $error->getMessage(), 'cause' => $cause];
+    }
+
+    private static function code(\Throwable $error): string
     {
         return match (true) {
             !$error instanceof LockException => 'WORK_FAILED',

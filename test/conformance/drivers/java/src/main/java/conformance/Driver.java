@@ -4,12 +4,17 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.gson.Gson;
 import com.google.gson.GsonBuilder;
+import dev.fenceline.Candidacy;
+import dev.fenceline.CandidateOptions;
 import dev.fenceline.ClientBuilder;
 import dev.fenceline.FencelineException;
 import dev.fenceline.Lease;
 import dev.fenceline.LeaseGroup;
 import dev.fenceline.LockClient;
 import dev.fenceline.LockOptions;
+import dev.fenceline.testing.FakeLockClient;
+import dev.fenceline.v1.Holder;
+import dev.fenceline.v1.LockInfo;
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.nio.file.Path;
@@ -22,7 +27,9 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 
@@ -33,17 +40,17 @@ public final class Driver {
   /** The fields of every kind of request. */
   private static final class Request {
     int id, client, hold;
-    String op, name, prefix, owner, token, caFile, certFile, keyFile;
+    String op, name, prefix, owner, token, caFile, certFile, keyFile, fakeGroup, onElected, onLost;
     List<String> address, names;
     Long ttlMs, waitMs, retryMs, cooldownMs, fencingToken;
     Integer maxHolders, maxWaiters;
     Boolean autoRenew;
-    boolean shared, fail;
+    boolean shared, fail, immediate;
   }
 
   private record Grant(String name, long fencingToken) {}
 
-  private record Failure(String code, String message) {}
+  private record Failure(String code, String message, Failure cause) {}
 
   /** A lease or a group. */
   private record Hold(
@@ -55,6 +62,8 @@ public final class Driver {
   private static final class WorkFailed extends Exception {}
 
   private final Map<Integer, LockClient> clients = new ConcurrentHashMap<>();
+  private final Map<String, FakeLockClient> fakes = new ConcurrentHashMap<>();
+  private final Map<Integer, Candidacy> candidacies = new ConcurrentHashMap<>();
   private final Map<Integer, Hold> holds = new ConcurrentHashMap<>();
   private final Map<Integer, Future<?>> calls = new ConcurrentHashMap<>();
   private final Map<Integer, CompletableFuture<Boolean>> work = new ConcurrentHashMap<>();
@@ -85,6 +94,8 @@ public final class Driver {
       case "open" -> clients.put(request.id, open(request));
       case "close" -> client.close();
       case "finish" -> work.get(request.hold).complete(request.fail);
+      case "stand" -> candidacies.put(request.id, stand(request, client));
+      case "resign" -> candidacies.get(request.hold).resign();
       case "cancel" -> calls.get(request.hold).cancel(true);
       case "renew" -> hold.renew.run();
       default -> {
@@ -110,16 +121,18 @@ public final class Driver {
               ? hold.release.getAsBoolean()
               : hold.releaseWithCooldown.test(Duration.ofMillis(request.cooldownMs));
       case "remaining" -> hold.remaining.get().toMillis();
-      case "inspect" ->
-          client.inspect(request.name).getHoldersList().stream().map(h -> h.getOwner()).toList();
+      case "inspect" -> lockOf(client.inspect(request.name));
       case "list" -> client.list(request.prefix).stream().map(lock -> lock.getName()).toList();
       case "forceRelease" ->
-          client.forceRelease(request.name, request.fencingToken, "").getReleased();
+          (request.immediate
+                  ? client.forceReleaseNow(request.name, request.fencingToken, "")
+                  : client.forceRelease(request.name, request.fencingToken, ""))
+              .getReleased();
       default -> throw new UnsupportedOperationException(request.op);
     };
   }
 
-  private static LockClient open(Request request) {
+  private LockClient open(Request request) {
     ClientBuilder builder = LockClient.builder().address(request.address.toArray(String[]::new));
     if (request.token != null) builder.token(request.token);
     if (request.retryMs != null) builder.retryFor(Duration.ofMillis(request.retryMs));
@@ -127,7 +140,53 @@ public final class Driver {
     if (request.certFile != null) {
       builder.tlsIdentity(Path.of(request.certFile), Path.of(request.keyFile));
     }
-    return builder.build();
+    if (request.fakeGroup == null) return builder.build();
+    return fakes.computeIfAbsent(request.fakeGroup, group -> new FakeLockClient(builder)).rival();
+  }
+
+  private Candidacy stand(Request request, LockClient client) {
+    AtomicReference<Lease> term = new AtomicReference<>();
+    Map<String, Runnable> innerCalls =
+        Map.of(
+            "resign", () -> candidacies.get(request.id).resign(),
+            "release", () -> term.get().release(),
+            "close", client::close);
+    Consumer<String> call =
+        inner -> {
+          if (inner == null) return;
+          innerCalls.get(inner).run();
+          report(request.id, "event", inner);
+        };
+    CandidateOptions options =
+        new CandidateOptions()
+            .ttl(ttlOf(request))
+            .onElected(
+                lease -> {
+                  term.set(lease);
+                  awaitFinish(request, "event", "elected");
+                  call.accept(request.onElected);
+                })
+            .onLost(
+                why -> {
+                  report(request.id, "event", failureOf(why).code);
+                  call.accept(request.onLost);
+                });
+    return client.election(request.name).stand(options);
+  }
+
+  private static Map<String, ?> lockOf(LockInfo lock) {
+    List<?> holders = lock.getHoldersList().stream().map(Driver::holderOf).toList();
+    return Map.of("holders", holders, "waiters", lock.getWaiters());
+  }
+
+  private static Map<String, ?> holderOf(Holder holder) {
+    return Map.of(
+        "owner", holder.getOwner(),
+        "fencingToken", holder.getFencingToken(),
+        "mode", holder.getMode().name(),
+        "heldMs", holder.getHeldMs(),
+        "remainingMs", holder.getRemainingMs(),
+        "ending", holder.getEnding());
   }
 
   private static LockOptions optionsOf(Request request) {
@@ -160,11 +219,16 @@ public final class Driver {
   }
 
   private String work(Request request, Lease lease) throws WorkFailed {
+    if (awaitFinish(request, "working", keep(request, lease))) throw new WorkFailed();
+    return "done";
+  }
+
+  /** Reports that work has begun, and returns whether it is to fail. It ignores interrupts. */
+  private boolean awaitFinish(Request request, String kind, Object value) {
     CompletableFuture<Boolean> fails = new CompletableFuture<>();
     work.put(request.id, fails);
-    report(request.id, "working", keep(request, lease));
-    if (fails.join()) throw new WorkFailed();
-    return "done";
+    report(request.id, kind, value);
+    return fails.join();
   }
 
   private static Duration ttlOf(Request request) {
@@ -177,7 +241,8 @@ public final class Driver {
     if (error instanceof IllegalArgumentException) code = "INVALID_ARGUMENT";
     if (error instanceof InterruptedException) code = "CANCELLED";
     if (error instanceof WorkFailed) code = "WORK_FAILED";
-    return new Failure(code, String.valueOf(error.getMessage()));
+    Failure cause = error.getCause() == null ? null : failureOf(error.getCause());
+    return new Failure(code, String.valueOf(error.getMessage()), cause);
   }
 
   private static void report(int id, String kind, Object value) {
