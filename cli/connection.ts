@@ -1,8 +1,7 @@
 // How every command but `serve` reaches a gateway.
 import type { Command, Option } from "commander";
 import type { ClientOptions, LockClient } from "../client/typescript/index.js";
-import { readFlagFile } from "../server/credentials/files.js";
-import { secret, setting } from "./options.js";
+import { setting } from "./options.js";
 
 export interface ConnectionFlags {
   address: string;
@@ -37,23 +36,13 @@ export async function connect(
   flags: ConnectionFlags,
   retries?: Pick<ClientOptions, "retryMs" | "keepTrying">,
 ): Promise<LockClient> {
-  const ca = read("--ca", flags.ca);
-  const cert = read("--cert", flags.cert);
-  const key = read("--key", flags.key);
-
+  const { address, tokenFile, allowInsecureToken, tls, ca, cert, key } = flags;
   const { LockClient } = await import("../client/typescript/index.js");
   return new LockClient({
-    address: flags.address,
-    token: read("--token-file", flags.tokenFile) ?? secret("FENCELINE_TOKEN"),
-    tls: flags.tls || ca || cert || key ? { ca, cert, key } : undefined,
-    allowInsecureToken: flags.allowInsecureToken ?? false,
+    address,
+    tokenFile,
+    tls: tls || ca || cert || key ? { caFile: ca, certFile: cert, keyFile: key } : false,
+    allowInsecureToken,
     ...retries,
   });
-}
-
-function read(flag: string, path: string | undefined): string | undefined {
-  if (path === undefined) return undefined;
-  const content = readFlagFile(flag, path).toString().trim();
-  if (content === "") throw new Error(`${flag} ${path} is empty`);
-  return content;
 }

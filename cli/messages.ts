@@ -36,6 +36,7 @@ export function explain(error: unknown): string {
   return message
     .replace(/^address must be host:port.*/s, "--address must be HOST:PORT, or several with commas between")
     .replace("set tls, or allowInsecureToken", "set --tls, or --allow-insecure-token")
-    .replace(/^tls\.(\w+) must be the contents of a PEM file.*/, "--$1 is not a PEM file")
+    .replace(/^(cannot \w+) tokenFile/, "$1 --token-file")
+    .replace(/^(cannot \w+) tls\.(\w+)File/, "$1 --$2")
     .replace(/^tls\.cert and tls\.key/, "--cert and --key");
 }

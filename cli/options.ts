@@ -2,8 +2,8 @@
 import type { EventEmitter } from "node:events";
 import { existsSync } from "node:fs";
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { bare, isUnexpanded, switchValue } from "../common/typed-values.js";
 import type { Address } from "../server/config.js";
-import { bare, isUnexpanded } from "./typed-values.js";
 
 /** A flag that can also be set as FENCELINE_<FLAG_IN_CAPS>. */
 export function setting(flags: string, description: string): Option {
@@ -35,8 +35,8 @@ export function normalizeEnvironment(command: Command): void {
         command.error(`error: ${name} has a variable that was not expanded: write its value`),
       );
     }
-    if (value === "" || (option.isBoolean() && /^(false|0|no|off)$/i.test(value))) delete process.env[name];
-    else if (!option.isBoolean() || /^(true|1|yes|on)$/i.test(value)) process.env[name] = value;
+    if (value === "" || (option.isBoolean() && switchValue(value) === false)) delete process.env[name];
+    else if (!option.isBoolean() || switchValue(value)) process.env[name] = value;
     else command.error(`error: ${name} must be true or false`);
   }
 }

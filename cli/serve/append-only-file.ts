@@ -2,8 +2,8 @@
 // all of it is on disk. So nobody has heard of a write that stops short, or that ends in zeros.
 import { existsSync, readFileSync, truncateSync } from "node:fs";
 import { join } from "node:path";
+import { describeFileError } from "../../common/file-errors.js";
 import { StartupError } from "../../server/config.js";
-import { describeFileError } from "../../server/credentials/files.js";
 
 /** Redis writes this first, after a snapshot. */
 const select = Buffer.from("*2\r\n$6\r\nSELECT\r\n");

@@ -5,8 +5,8 @@ import { mkdirSync, readdirSync, rmSync, symlinkSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { describeFileError, isSurelyPath } from "../../common/file-errors.js";
 import { StartupError } from "../../server/config.js";
-import { describeFileError, isSurelyPath } from "../../server/credentials/files.js";
 
 export const redisSocketName = "redis.sock";
 

@@ -2,11 +2,11 @@
 // it could grant locks that other gateways have granted, or let anybody in.
 import type { Command } from "commander";
 import { distance } from "fastest-levenshtein";
+import { bare, slipIn } from "../../common/typed-values.js";
 import { connectionOptions } from "../connection.js";
 import { escapeControls } from "../messages.js";
 import { secret } from "../options.js";
 import { startingEnvironment } from "../startup.js";
-import { bare, slipIn } from "../typed-values.js";
 
 const redisSecrets = [
   "FENCELINE_REDIS_PASSWORD",

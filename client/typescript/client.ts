@@ -20,6 +20,7 @@ import {
   requestFrom,
   text,
 } from "./options.js";
+import { type StandInOptions, standIn } from "./stand-in.js";
 import type { Answer, Operation } from "./stream.js";
 import { defaultRetryMs } from "./timing.js";
 import { call, Transport } from "./transport.js";
@@ -53,6 +54,7 @@ export class LockClient implements AsyncDisposable {
     const given = knownOptions(options, [
       "address",
       "token",
+      "tokenFile",
       "tls",
       "allowInsecureToken",
       "retryMs",
@@ -61,8 +63,9 @@ export class LockClient implements AsyncDisposable {
     const retryMs = duration("retryMs", given.retryMs ?? defaultRetryMs, 100, maxWaitMs);
     const { keepTrying = (): boolean => false } = given;
     if (typeof keepTrying !== "function") throw invalid("keepTrying must be a function");
-    const holdsLeases = (): boolean => this.#watchdog.leases.all.length > 0;
-    this.#transport = new Transport(endpointsFrom(given), retryMs, holdsLeases, keepTrying);
+    const leases = this.#watchdog.leases.all;
+    const endpoints = (given as StandInOptions)[standIn]?.(leases) ?? endpointsFrom(given);
+    this.#transport = new Transport(endpoints, retryMs, () => leases.length > 0, keepTrying);
   }
 
   /** Runs the work under the lock, then releases it. Rejects with LOST if the lease didn't last. */
@@ -247,10 +250,10 @@ function lockInfo({ name, holders, holderCount, waiters, oldestWaitMs, queue }: 
   };
 }
 
-/** On the wire, `remainingMs` is capped at 24 days. An older gateway doesn't send `longRemainingMs`. */
+/** On the wire, `remainingMs` is capped at 24 days. */
 function withWholeRemaining<T extends { remainingMs: number; longRemainingMs: number }>({
   longRemainingMs,
   ...rest
 }: T): Omit<T, "longRemainingMs"> {
-  return { ...rest, remainingMs: longRemainingMs || rest.remainingMs };
+  return { ...rest, remainingMs: longRemainingMs };
 }

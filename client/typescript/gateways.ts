@@ -1,8 +1,7 @@
 import { clearTimeout, realTime, setTimeout } from "./clock.js";
-import type { Endpoint } from "./endpoint.js";
 import { isAboutCredentials } from "./errors.js";
 import { Session, type SessionOwner } from "./session.js";
-import { Connection } from "./stream.js";
+import type { Connection, Endpoint } from "./stream.js";
 import {
   backoffMs,
   dialStaggerMs,
@@ -54,7 +53,7 @@ export class Gateways implements SessionOwner {
   /** What last went wrong at each address. */
   get problems(): string {
     return this.endpoints
-      .map((each) => `${each.address}: ${this.#problems.get(each) ?? "no answer"}`)
+      .map((each) => `${each.address}: ${this.#problems.get(each) ?? each.explain("no answer")}`)
       .join("; ");
   }
 
@@ -78,7 +77,7 @@ export class Gateways implements SessionOwner {
 
   /** Starts dialing, unless the current session is good or a dial is due already. */
   connect(): void {
-    if (this.#current.state !== "good" && !this.#nextDial) this.#dialSoon();
+    if (this.#current.state !== "good" && !this.#nextDial) this.#dial();
   }
 
   /** Looks for a replacement. Operations in flight stay, so that no waiter loses its place. */
@@ -194,7 +193,7 @@ export class Gateways implements SessionOwner {
     }
     if (this.#current.state === "doubted") this.#current.session.ping();
     this.#dials++;
-    this.#open(new Connection(this.endpoints[this.#turn++ % this.endpoints.length] as Endpoint));
+    this.#open((this.endpoints[this.#turn++ % this.endpoints.length] as Endpoint).connect());
   }
 
   #open(connection: Connection): void {

@@ -1,7 +1,7 @@
 import { clearInterval, realTime, setImmediate, setInterval, setTimeout } from "./clock.js";
 import { status } from "./errors.js";
 import { modes } from "./options.js";
-import { type Answer, type Connection, type Operation, Stream, type StreamListener } from "./stream.js";
+import type { Answer, Connection, Operation, Stream, StreamListener } from "./stream.js";
 import {
   dialTimeoutMs,
   lingerMs,
@@ -64,7 +64,7 @@ export class Session implements StreamListener {
     readonly connection: Connection,
     private readonly owner: SessionOwner,
   ) {
-    this.#stream = new Stream(connection, this);
+    this.#stream = connection.openStream(this);
   }
 
   get ageMs(): number {
@@ -186,7 +186,8 @@ export class Session implements StreamListener {
     // Once V8 moves a busy map to its old generation, the map keeps deleted entries alive. A copy is young.
     if (this.#senders.size <= 1_024) this.#senders = new Map(this.#senders);
     if (this.#state === "dialing") {
-      if (++this.#silentTicks * tickMs >= dialTimeoutMs) this.ended(status.UNAVAILABLE, "no answer");
+      if (++this.#silentTicks * tickMs >= dialTimeoutMs)
+        this.ended(status.UNAVAILABLE, this.connection.endpoint.explain("no answer"));
     } else if (this.#state === "retired" && !this.#isAwaited()) {
       if (this.#senders.size === 0) this.#stream.finish();
       if (++this.#unwantedTicks >= ticksBeforeClosing) this.ended(status.UNAVAILABLE, "was replaced");

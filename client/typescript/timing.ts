@@ -14,6 +14,8 @@ export const dialStaggerMs = 250;
 /** One address may stand for several gateways, so at least this many dials are made at that pace. */
 export const minQuickDials = 4;
 export const dialTimeoutMs = 5_000;
+/** A look-up that takes longer holds up no connection, if the name has had an answer before. */
+export const lookUpPatienceMs = 200;
 /** A watcher or a candidate that a full gateway has refused asks again after this. */
 export const refusedPauseMs = 1_000;
 /** The client stays this long with a gateway that fails only some calls, since the next may be no better. */

@@ -8,7 +8,6 @@ import {
   setInterval,
   setTimeout,
 } from "./clock.js";
-import type { Endpoint } from "./endpoint.js";
 import {
   closedError,
   errorFromStatus,
@@ -19,7 +18,7 @@ import {
 } from "./errors.js";
 import { Gateways } from "./gateways.js";
 import type { Sender, Session } from "./session.js";
-import type { Answer, Operation } from "./stream.js";
+import type { Answer, Endpoint, Operation } from "./stream.js";
 import { answerSlackMs, attemptMs, backoffMs, closeGraceMs, minStayMs, renewalPatienceMs } from "./timing.js";
 
 /** What every attempt of one call has in common. */

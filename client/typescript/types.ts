@@ -2,25 +2,30 @@
 
 import type { LockError } from "./errors.js";
 
-/** PEM text, not paths. */
+/** Give each of `ca`, `cert` and `key` as PEM text, or as a file, which is read again for each new connection. */
 export interface TlsOptions {
-  /** The certificate authority to trust. Default: Node's own list. */
+  /** The certificate authority to trust. Default: the file in FENCELINE_CA, or Node's own list. */
   ca?: string | Uint8Array | undefined;
-  /** This client's certificate and key, for mutual TLS. */
+  caFile?: string | undefined;
+  /** This client's certificate and key, for mutual TLS. Default: the files in FENCELINE_CERT and FENCELINE_KEY. */
   cert?: string | Uint8Array | undefined;
+  certFile?: string | undefined;
   key?: string | Uint8Array | undefined;
-  /** The name that the gateway's certificate must bear. Default: the address's host. */
+  keyFile?: string | undefined;
+  /** The name or IP address that the gateway's certificate must bear. Default: the address's host. */
   serverName?: string | undefined;
 }
 
 export interface ClientOptions {
   /** `host:port`, or several, as an array or with commas. Default: FENCELINE_ADDRESS, or 127.0.0.1:50051. */
   address?: string | readonly string[] | undefined;
-  /** A bearer token. Default: FENCELINE_TOKEN. */
+  /** A bearer token. Default: the file in FENCELINE_TOKEN_FILE, or else FENCELINE_TOKEN. */
   token?: string | undefined;
-  /** Default: false. */
+  /** In place of `token`: a file that holds it, and may be replaced while the client runs. */
+  tokenFile?: string | undefined;
+  /** Default: on if FENCELINE_TLS is true, or if FENCELINE_CA, FENCELINE_CERT or FENCELINE_KEY is set. */
   tls?: boolean | TlsOptions | undefined;
-  /** Allows the token to be sent without TLS to an address that isn't loopback. Default: false. */
+  /** Allows the token to be sent without TLS beyond loopback. Default: FENCELINE_ALLOW_INSECURE_TOKEN, or false. */
   allowInsecureToken?: boolean | undefined;
   /** How long a call keeps trying while no gateway can serve it. Default: 10 s. */
   retryMs?: number | undefined;

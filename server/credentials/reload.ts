@@ -1,9 +1,11 @@
 // Credentials in files, which may be renewed while the gateway runs.
+
+import { readFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
+import { cannotRead } from "../../common/file-errors.js";
 import { StartupError } from "../config.js";
-import { cannotRead, readFlagFile } from "./files.js";
 
 /** How often the files are read again. A change applies once two readings agree. */
 export const reloadMs = 500;
@@ -61,6 +63,14 @@ export function loadAndReload(
 
 /** The contents, or why there are none. */
 type Reading = Buffer[] | string;
+
+function readFlagFile(flag: string, path: string): Buffer {
+  try {
+    return readFileSync(path);
+  } catch (error) {
+    throw new StartupError(cannotRead(flag, path, error));
+  }
+}
 
 function read(files: Files): Promise<Reading> {
   const readings = Object.entries(files).map(([flag, path]) =>

@@ -4,7 +4,7 @@ import { afterEach, expect, test, vi } from "vitest";
 import { createProgram } from "../../cli/program.js";
 import { checkEnvironment } from "../../cli/serve/environment.js";
 import { redisSettings } from "../../cli/serve/redis-options.js";
-import { cannotRead } from "../../server/credentials/files.js";
+import { cannotRead } from "../../common/file-errors.js";
 import { scratchFolder } from "../framework/processes.js";
 
 afterEach(() => vi.unstubAllEnvs());

@@ -104,7 +104,7 @@ test("a token is neither shown by the client nor by the error that refuses it", 
 });
 
 test("TLS options that can't work are refused at once", () => {
-  const pem = "-----BEGIN CERTIFICATE-----";
+  const pem = "-----BEGIN CERTIFICATE-----\n-----END CERTIFICATE-----";
   expect(() => new LockClient({ tls: { ca: "ca.crt" } })).toThrow(/contents of a PEM file/);
   expect(() => new LockClient({ tls: { cert: pem } })).toThrow(/go together/);
   expect(() => new LockClient({ tls: { cert: pem, key: pem } })).toThrow(/can't be used/);

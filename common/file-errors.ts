@@ -1,21 +1,12 @@
-// Files that a flag names. People paste a key or a token in place of its path, so errors don't repeat it.
-import { existsSync, readFileSync } from "node:fs";
+// Why a file can't be read. People paste a key or a token in place of its path, so errors don't repeat it.
+import { existsSync } from "node:fs";
 import { dirname, sep } from "node:path";
 import { getSystemErrorMap } from "node:util";
-import { StartupError } from "../config.js";
 
-export function readFlagFile(flag: string, path: string): Buffer {
-  try {
-    return readFileSync(path);
-  } catch (error) {
-    throw new StartupError(cannotRead(flag, path, error));
-  }
-}
-
-export function cannotRead(flag: string, path: string, error: unknown): string {
+export function cannotRead(setting: string, path: string, error: unknown): string {
   const cause = describeFileError(error);
-  if (isSurelyPath(path)) return `cannot read ${flag} ${path} (${cause})`;
-  return `cannot read ${flag} (${cause}): it takes a file's path, not the file's contents`;
+  if (isSurelyPath(path)) return `cannot read ${setting} ${path} (${cause})`;
+  return `cannot read ${setting} (${cause}): it takes a file's path, not the file's contents`;
 }
 
 /** Describes the error without the path, which Node's own message has. */

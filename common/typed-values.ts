@@ -25,3 +25,9 @@ export function bare(value: string): string {
   const quoted = /^\s*(["'])(.*?)\1\s*(#.*\s*)?$/.exec(value);
   return (quoted?.[2] ?? value.replace(/(^|\s)#.*/, "")).trim();
 }
+
+/** Undefined if the value says neither yes nor no. An empty one says no. */
+export function switchValue(value: string): boolean | undefined {
+  if (/^(true|1|yes|on)$/i.test(value)) return true;
+  return /^(false|0|no|off|)$/i.test(value) ? false : undefined;
+}
