@@ -7,7 +7,6 @@ import * as limits from "./limits.js";
 import { startGrpcServer } from "./listener/server.js";
 import { startHttpServer } from "./monitoring/http.js";
 import { Metrics } from "./monitoring/metrics.js";
-import { checkPromClient } from "./monitoring/prom-client.js";
 import { createService, systemEnvironment } from "./service.js";
 
 export interface Gateway {
@@ -23,7 +22,6 @@ export async function startGateway(
   log: Logger,
   intervals?: Intervals,
 ): Promise<Gateway> {
-  await checkPromClient();
   const metrics = new Metrics();
   const { registry } = metrics;
   collectDefaultMetrics({ register: registry });
@@ -41,7 +39,7 @@ export async function startGateway(
     closers.push(() => locks.close());
     const isReady = (): boolean => running && canBeReached() && locks.ready();
     const hasMirror = (): boolean => running && locks.hasMirror();
-    const http = await startHttpServer({ listen: config.metricsListen, registry, isReady, hasMirror });
+    const http = await startHttpServer({ listen: config.metricsListen, metrics, isReady, hasMirror });
     // The metrics server closes last, so that probes see a live gateway for as long as it has work.
     closers.unshift(() => http.close());
 

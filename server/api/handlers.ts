@@ -38,9 +38,9 @@ export class OpenCall extends Call {
     readonly connection: Connection,
     source: object,
     arrivedAt: number,
-    deadline: number,
+    timesOutAt: number,
   ) {
-    super(source, arrivedAt, deadline);
+    super(source, arrivedAt, timesOutAt);
   }
 }
 

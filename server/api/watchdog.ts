@@ -59,7 +59,7 @@ export class Watchdog {
     private readonly report: (renewal: Renewal) => void,
   ) {
     this.fencingToken = last.fencingToken;
-    this.endsAt = Math.min(this.reportedAt + request.maxHoldMs, call.deadline);
+    this.endsAt = Math.min(this.reportedAt + request.maxHoldMs, call.timesOutAt);
   }
 
   /** Rejects with the reason for which it was stopped, if there is one. */

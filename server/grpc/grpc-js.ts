@@ -82,6 +82,7 @@ export function takeHttp2Server(
     check(http2Server instanceof TlsServer && checksClients === tls.isMutual, "it ignores the TLS options");
   }
   if (tls?.isMutual) {
+    check(typeof tls._addWatcher === "function", "it doesn't tell of a new certificate");
     trustIntermediates(http2Server);
     tls._addWatcher(() => trustIntermediates(http2Server));
   }

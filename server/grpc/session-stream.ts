@@ -60,7 +60,7 @@ export class SessionStream {
   /** Since the stream last let other callers go first. */
   private inflatedBytes = 0;
   private pausedByListener = false;
-  private readonly deadline: NodeJS.Timeout | undefined;
+  private readonly timeout: NodeJS.Timeout | undefined;
   private answers: Answer[] = [];
   /** This stream's share of its connection's buffered bytes. */
   private bufferedBytes = 0;
@@ -85,7 +85,7 @@ export class SessionStream {
     const timeoutMs = timeoutMsOf(headers);
     if (timeoutMs === undefined) this.close(badTimeout);
     else if (timeoutMs <= maxTimerMs)
-      this.deadline = setTimeout(() => this.abort(deadlineExceeded), timeoutMs);
+      this.timeout = setTimeout(() => this.abort(deadlineExceeded), timeoutMs);
   }
 
   /** The answers that one reply from Redis settles go out in one message. */
@@ -202,7 +202,7 @@ export class SessionStream {
   private end(): void {
     if (this.state === "ended") return;
     this.state = "ended";
-    clearTimeout(this.deadline);
+    clearTimeout(this.timeout);
     this.listener.ended();
   }
 }

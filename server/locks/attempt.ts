@@ -2,7 +2,7 @@ import * as limits from "../limits.js";
 import type { GroupMetrics } from "../monitoring/metrics.js";
 import type { Timer } from "../runtime/clock.js";
 import type { Call } from "./call.js";
-import type { Context } from "./context.js";
+import type { CoreContext } from "./context.js";
 import type { HeldBack } from "./held-back.js";
 import type { Mirror } from "./mirror.js";
 import { asRefusal, busyRefusal, endedRefusal, lateRefusal, refusalFor } from "./refusals.js";
@@ -21,7 +21,7 @@ import { type AcquireRequest, type Grant, Refusal } from "./types.js";
 
 /** What an attempt uses of its partition's table. */
 export interface Table {
-  readonly context: Context;
+  readonly context: CoreContext;
   readonly partition: Partition;
   readonly mirror: Mirror;
   readonly sync: MirrorSync;
@@ -246,7 +246,7 @@ export class Attempt {
     const { mirror, context } = this.table;
     const { name, leaseToken, mode, maxHolders, ttlMs, owner, longLived } = this.request;
     if (!this.call.listening) throw endedRefusal(this.call);
-    if (context.clock.now() > this.call.deadline) throw lateRefusal();
+    if (context.clock.now() > this.call.timesOutAt) throw lateRefusal();
     // The limit doesn't apply to a waiter, or to a lease that the mirror has already counted.
     if (!this.place && !mirror.has(fencingToken)) context.quota.leases.check(this.request);
     mirror.note({
@@ -258,7 +258,7 @@ export class Attempt {
       ttlMs,
       owner,
       longLived,
-      replaced: 0,
+      extra: 0,
       grantedAt: timing.redisNow,
       deadline: timing.redisNow + ttlMs,
       state: "held",
@@ -321,7 +321,7 @@ export class Attempt {
   private mayHaveLapsed(): boolean {
     const { sync, context } = this.table;
     const { claimedAt = 0, keptAt = 0 } = this.place ?? {};
-    // A parked place expires by its gateway's heartbeat, which may be `presentMs` older than `keptAt`.
+    // A parked place expires by its gateway's check-in, which may be `presentMs` older than `keptAt`.
     return claimedAt <= sync.doubtedAt || context.clock.now() - keptAt >= limits.placeMs - limits.presentMs;
   }
 }

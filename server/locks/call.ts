@@ -16,8 +16,8 @@ export class Call {
     /** The call's session, or else its connection. Under overload, sources take turns. */
     readonly source: object,
     readonly arrivedAt: number,
-    /** Infinity if the caller set none. */
-    readonly deadline: number,
+    /** By the caller's gRPC deadline or HTTP time-out. Infinity if it set none. */
+    readonly timesOutAt: number,
   ) {}
 
   /** Whether an answer would still reach the caller. */
@@ -27,7 +27,7 @@ export class Call {
 
   /** When the answer must leave, to reach the caller before its deadline. */
   get answerBy(): number {
-    return this.deadline - Math.min(limits.deadlineMarginMs, (this.deadline - this.arrivedAt) / 4);
+    return this.timesOutAt - Math.min(limits.deadlineMarginMs, (this.timesOutAt - this.arrivedAt) / 4);
   }
 
   /** When a wait of this length ends. */

@@ -5,7 +5,7 @@ import { Cap } from "./cap.js";
 import type { Trail } from "./trail.js";
 
 /** What the tables of one gateway share. */
-export interface Context {
+export interface CoreContext {
   readonly clock: Clock;
   readonly metrics: Metrics;
   readonly quota: Quota;

@@ -4,7 +4,7 @@ import { sleep, type Timer } from "../runtime/clock.js";
 import { RecentActivity } from "./activity.js";
 import { Attempt } from "./attempt.js";
 import type { Call } from "./call.js";
-import { type Context, Quota } from "./context.js";
+import { type CoreContext, Quota } from "./context.js";
 import { listLocks } from "./listing.js";
 import { busyRefusal, refusalFor } from "./refusals.js";
 import type { Message, Store } from "./store.js";
@@ -24,11 +24,11 @@ import type {
 } from "./types.js";
 import { versionOf } from "./watches.js";
 
-type Answer<Method extends keyof LockService> = ReturnType<LockService[Method]>;
+type ResultOf<Method extends keyof LockService> = ReturnType<LockService[Method]>;
 
 /** The gateway's logic. Every write that it reports is noted in its mirror first. */
 export class Locks implements LockService {
-  private readonly context: Context;
+  private readonly context: CoreContext;
   readonly tables: readonly LockTable[];
   private readonly busiest: Top;
   private readonly ticker: Timer;
@@ -37,7 +37,7 @@ export class Locks implements LockService {
 
   constructor(
     private readonly store: Store,
-    context: Omit<Context, "quota" | "activity">,
+    context: Omit<CoreContext, "quota" | "activity">,
     caps: { maxLeases: number; maxWaiters: number },
     private readonly log: Logger,
   ) {
@@ -175,7 +175,7 @@ export class Locks implements LockService {
     }
   }
 
-  async renew(request: RenewRequest, call: Call): Answer<"renew"> {
+  async renew(request: RenewRequest, call: Call): ResultOf<"renew"> {
     const { renewals } = this.context.metrics.group(request.name);
     let outcome = renewals.error;
     try {
@@ -188,7 +188,7 @@ export class Locks implements LockService {
     }
   }
 
-  async release(request: ReleaseRequest, call: Call): Answer<"release"> {
+  async release(request: ReleaseRequest, call: Call): ResultOf<"release"> {
     const { metrics, activity, trail } = this.context;
     const { name, leaseToken, cooldownMs, fencingToken } = request;
     const { releases, holdSeconds } = metrics.group(name);
@@ -213,7 +213,7 @@ export class Locks implements LockService {
     }
   }
 
-  async forceRelease(request: ForceReleaseRequest, call: Call): Answer<"forceRelease"> {
+  async forceRelease(request: ForceReleaseRequest, call: Call): ResultOf<"forceRelease"> {
     const table = this.tableOf(request.name);
     const result = await table.run("revoke", request, call);
     if (result.status === "absent") return { released: false, remainingMs: 0 };
@@ -228,7 +228,7 @@ export class Locks implements LockService {
     return { released: true, remainingMs: result.remainingMs, owner: result.lease.owner };
   }
 
-  async inspect({ name, leaseToken }: InspectRequest, call: Call): Answer<"inspect"> {
+  async inspect({ name, leaseToken }: InspectRequest, call: Call): ResultOf<"inspect"> {
     const input = {
       name,
       leaseToken,
@@ -239,21 +239,21 @@ export class Locks implements LockService {
     return { lock, heldByToken };
   }
 
-  async watch(request: WatchRequest, call: Call): Answer<"watch"> {
+  async watch(request: WatchRequest, call: Call): ResultOf<"watch"> {
     const { name, version, waitMs } = request;
     return version && waitMs > 0 ? this.tableOf(name).watches.wait(request, call) : undefined;
   }
 
-  async look(name: string, call: Call): Answer<"look"> {
+  async look(name: string, call: Call): ResultOf<"look"> {
     const { lock } = await this.inspect({ name, leaseToken: "" }, call);
     return { lock, version: versionOf(lock) };
   }
 
-  top(request: TopRequest): Answer<"top"> {
+  top(request: TopRequest): ResultOf<"top"> {
     return this.busiest.ask(request);
   }
 
-  list(request: ListRequest, call: Call): Answer<"list"> {
+  list(request: ListRequest, call: Call): ResultOf<"list"> {
     return listLocks(this.tables, request, call);
   }
 

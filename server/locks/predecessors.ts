@@ -29,6 +29,6 @@ export class Predecessors {
     const { dead } = this;
     this.dead = [];
     for (const { host } of dead) this.log.info({ gateway: host }, "retiring this gateway's predecessor");
-    return dead.map(({ entry }) => ({ name: rosterName, fencingToken: entry }));
+    return dead.map(({ enrolment }) => ({ name: rosterName, fencingToken: enrolment }));
   }
 }

@@ -79,20 +79,20 @@ export class Roster {
     if (tick.peers) this.countWaits(tick.peers, recovering);
   }
 
-  private nextStanding({ entry, counter, peers }: Tick): Standing {
+  private nextStanding({ enrolment, counter, peers }: Tick): Standing {
     let { standing } = this;
     const now = this.clock.now();
-    if (entry === 0) {
+    if (enrolment === 0) {
       if (standing.is === "handed over") return standing;
       if (standing.is !== "signed off") standing = { is: "signed off", written: counter };
       return haveRead(peers, standing.written) ? { is: "handed over" } : standing;
     }
-    if (standing.is === "known" && standing.written === entry) return standing;
-    if (standing.is !== "joining" || standing.written !== entry) {
-      standing = { is: "joining", written: entry, since: now };
+    if (standing.is === "known" && standing.written === enrolment) return standing;
+    if (standing.is !== "joining" || standing.written !== enrolment) {
+      standing = { is: "joining", written: enrolment, since: now };
     }
-    const known = haveRead(peers, entry) || now - standing.since > limits.peerPatienceMs;
-    return known ? { is: "known", written: entry } : standing;
+    const known = haveRead(peers, enrolment) || now - standing.since > limits.peerPatienceMs;
+    return known ? { is: "known", written: enrolment } : standing;
   }
 
   private countWaits(peers: readonly Peer[], recovering: boolean): void {

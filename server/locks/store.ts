@@ -16,8 +16,8 @@ export interface Lease {
   readonly ttlMs: number;
   readonly owner: string;
   readonly longLived: boolean;
-  /** The fencing token of the lease that it was swapped for, or 0. */
-  readonly replaced: number;
+  /** A number that only the script reads, and that a replay must bring back. See records.lua. */
+  readonly extra: number;
   grantedAt: number;
   deadline: number;
   state: "held" | "revoked" | "cooldown";
@@ -141,7 +141,7 @@ export interface Peer {
   /** Whether it has this gateway's machine and port. False in the window after Redis has lost everything. */
   sameSeat: boolean;
   /** The fencing token of its lease on the roster. */
-  entry: number;
+  enrolment: number;
 }
 
 /** See move.lua. */
@@ -189,9 +189,9 @@ export interface Tick {
   /** Set if the mirror now has every published lease. */
   complete: { mark: number; covered: Ranges } | undefined;
   /** The fencing token of this gateway's lease on the roster. Zero once it has signed off. */
-  entry: number;
-  /** This gateway's term (see parking.lua). If it changes, the places that were parked before may expire. */
-  term: number;
+  enrolment: number;
+  /** See parking.lua. If it changes, the places that this gateway has parked before may expire. */
+  parkingId: number;
   /** Undefined unless they were asked for. */
   peers: Peer[] | undefined;
   recovering: boolean;

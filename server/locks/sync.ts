@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
 import * as limits from "../limits.js";
-import type { Context } from "./context.js";
+import type { CoreContext } from "./context.js";
 import { Merge, noStep, type Step } from "./merge.js";
 import { Mirror } from "./mirror.js";
 import { Predecessors } from "./predecessors.js";
@@ -61,13 +61,13 @@ export class MirrorSync {
   private restarts = 0;
   private position = -1;
   private mark = 0;
-  private term = 0;
+  private parkingId = 0;
   private placesDoubtedAt = 0;
   private readonly outbox: { message: Message; said(peers: readonly Peer[]): void }[] = [];
 
   constructor(
     private readonly partition: Partition,
-    private readonly context: Context,
+    private readonly context: CoreContext,
     private readonly log: Logger,
     private readonly listener: MirrorSyncListener,
   ) {
@@ -142,8 +142,8 @@ export class MirrorSync {
     this.takeHistory(tick);
     roster.update(tick, partition.recovering);
     if (tick.peers) predecessors.see(tick.peers, partition.redisNow, roster.known && !tick.recovering);
-    if (tick.term !== this.term || this.position < 0) this.placesDoubtedAt = this.tickedAt;
-    this.term = tick.term;
+    if (tick.parkingId !== this.parkingId || this.position < 0) this.placesDoubtedAt = this.tickedAt;
+    this.parkingId = tick.parkingId;
     for (const attempt of tick.unparked) this.listener.wake(attempt);
     for (const { said } of outgoing) said(tick.peers ?? []);
     for (const message of tick.messages) this.listener.heard(message);

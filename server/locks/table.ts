@@ -4,7 +4,7 @@ import { sleep } from "../runtime/clock.js";
 import { keptYoung } from "../runtime/heap.js";
 import { type Attempt, type Table, Undo } from "./attempt.js";
 import type { Call } from "./call.js";
-import type { Context } from "./context.js";
+import type { CoreContext } from "./context.js";
 import { HeldBack } from "./held-back.js";
 import type { Mirror } from "./mirror.js";
 import { asRefusal } from "./refusals.js";
@@ -51,7 +51,7 @@ export class LockTable implements Table, PartitionListener, MirrorSyncListener {
 
   constructor(
     readonly partition: Partition,
-    readonly context: Context,
+    readonly context: CoreContext,
     private readonly log: Logger,
     readonly heard: (message: Message) => void,
   ) {

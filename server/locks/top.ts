@@ -1,6 +1,6 @@
 import * as limits from "../limits.js";
 import { CountsByName } from "./activity.js";
-import type { Context } from "./context.js";
+import type { CoreContext } from "./context.js";
 import { cutOffRefusal } from "./refusals.js";
 import type { Message, Peer } from "./store.js";
 import type { LockTable } from "./table.js";
@@ -19,7 +19,7 @@ export class Top {
 
   constructor(
     private readonly tables: readonly LockTable[],
-    private readonly context: Context,
+    private readonly context: CoreContext,
   ) {}
 
   async ask(request: TopRequest): Promise<TopLocks> {

@@ -10,7 +10,7 @@ interface TrailConfig {
   longWaitMs: number;
 }
 
-type Kind = "lease expired" | "long hold" | "long wait";
+type Topic = "lease expired" | "long hold" | "long wait";
 
 interface Budget {
   left: number;
@@ -30,7 +30,7 @@ export class Trail {
   /** A release after a hold of this length is logged, so Redis must return the lease with it. */
   readonly describesFromMs: number;
   private readonly verbose: boolean;
-  private readonly budgets = new Map<Kind, Budget>();
+  private readonly budgets = new Map<Topic, Budget>();
   private refilledAt: number;
 
   constructor(
@@ -78,7 +78,7 @@ export class Trail {
   }
 
   /** Names that are alike never use up the budget, so one service's flood hides no other's line. */
-  private allows(kind: Kind, name: string): boolean {
+  private allows(kind: Topic, name: string): boolean {
     if (this.verbose) return true;
     const budget = this.budgets.get(kind) ?? {
       left: limits.trailBurst,

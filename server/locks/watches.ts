@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import * as limits from "../limits.js";
 import type { Call } from "./call.js";
-import type { Context } from "./context.js";
+import type { CoreContext } from "./context.js";
 import type { Mirror } from "./mirror.js";
 import { asRefusal, cutOffRefusal, endedRefusal } from "./refusals.js";
 import type { Partition } from "./store.js";
@@ -33,7 +33,7 @@ export class Watches {
   constructor(
     private readonly partition: Partition,
     private readonly mirror: Mirror,
-    private readonly context: Context,
+    private readonly context: CoreContext,
   ) {}
 
   /** Resolves with the lock once its version differs, or with nothing when the wait ends. */

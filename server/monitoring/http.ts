@@ -1,12 +1,12 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
-import type { Registry } from "prom-client";
 import type { Address } from "../config.js";
 import { listen } from "../runtime/listen.js";
+import type { Metrics } from "./metrics.js";
 
 interface HttpOptions {
   listen: Address;
-  registry: Registry;
+  metrics: Metrics;
   isReady(): boolean;
   hasMirror(): boolean;
 }
@@ -18,7 +18,7 @@ interface HttpServer {
 
 /** Serves /metrics, /healthz, /readyz and /mirrorz. */
 export async function startHttpServer(options: HttpOptions): Promise<HttpServer> {
-  const { registry } = options;
+  const { metrics } = options;
   const server = createServer((request, response) => {
     const send = (status: number, body: string, type = "text/plain; charset=utf-8"): void => {
       response.writeHead(status, { "content-type": type }).end(body);
@@ -30,8 +30,8 @@ export async function startHttpServer(options: HttpOptions): Promise<HttpServer>
     else if (path === "/mirrorz" && options.hasMirror()) send(200, "has its mirror\n");
     else if (path === "/mirrorz") send(503, "has no mirror\n");
     else if (path === "/metrics") {
-      registry.metrics().then(
-        (text) => send(200, text, registry.contentType),
+      metrics.scrape().then(
+        (text) => send(200, text, metrics.registry.contentType),
         () => send(500, "cannot collect the metrics\n"),
       );
     } else send(404, "not found; try /metrics, /healthz or /readyz\n");

@@ -1,6 +1,6 @@
 import * as limits from "../limits.js";
 import { patternOf, stemOf, tally } from "../locks/name-groups.js";
-import type { Family } from "./prom-client.js";
+import type { Family } from "./families.js";
 
 const noGroup = "(none)";
 const otherGroups = "(other)";

@@ -1,4 +1,4 @@
-import type { Connection } from "./connection.js";
+import type { RedisConnection } from "./connection.js";
 import { clusterPartitions } from "./keys.js";
 import { unlessRefused } from "./link.js";
 import type { Dialect, View } from "./quorum.js";
@@ -27,7 +27,7 @@ type Preference = "ip" | "hostname" | "unknown";
 type SlotRange = [first: number, last: number, primary: [host: string | null, port: number, id: string]];
 
 /** What each connection's last view found. */
-const preferences = new WeakMap<Connection, Preference>();
+const preferences = new WeakMap<RedisConnection, Preference>();
 
 function parseLine(line: string): Line {
   const [id = "", endpoint = "", flags = "", primaryId = "", ...rest] = line.split(" ");
@@ -47,12 +47,12 @@ function parseLine(line: string): Line {
 }
 
 /** Uses CLUSTER NODES, because CLUSTER SLOTS leaves out a failed replica, which may still be promoted. */
-async function linesOf(client: Connection): Promise<Line[]> {
+async function linesOf(client: RedisConnection): Promise<Line[]> {
   return ((await client.call("CLUSTER", "NODES")) as string).trim().split("\n").map(parseLine);
 }
 
 /** CLUSTER NODES shows a host name even if it is only a label. CLUSTER SLOTS shows the host to use. */
-async function preferenceOf(client: Connection, lines: readonly Line[]): Promise<Preference> {
+async function preferenceOf(client: RedisConnection, lines: readonly Line[]): Promise<Preference> {
   if (!lines.some(({ hostname }) => hostname)) return "unknown";
   const ranges = ((await unlessRefused(client.call("CLUSTER", "SLOTS"))) ?? []) as SlotRange[];
   const hosts = new Map(ranges.map(([, , [host, , id]]) => [id, host]));

@@ -26,8 +26,8 @@ type TickReply = [
   scanned: string,
   mark: number,
   ranges: number[],
-  entry: number,
-  term: number,
+  enrolment: number,
+  parkingId: number,
   peers: PeerRow[],
   history: string,
   frozen: 0 | 1,
@@ -40,7 +40,7 @@ type PeerRow = [
   mark: number,
   tickedAt: number,
   sameSeat: 0 | 1,
-  entry: number,
+  enrolment: number,
 ];
 /** call.lua explains the fields. */
 export interface ScriptCall {
@@ -118,7 +118,7 @@ type Row = [
   mode: number,
   limit: number,
   ttlMs: number,
-  replaced: number,
+  extra: number,
   gateway: number,
   attempt: number,
   name: string,
@@ -185,7 +185,7 @@ const encoders: { [K in Kind]: (input: Input<K>) => unknown[] } = {
 };
 
 function replayOf(lease: Lease): unknown[] {
-  const { name, fencingToken, deadline, grantedAt, ttlMs, replaced, gateway, attempt, leaseToken, owner } =
+  const { name, fencingToken, deadline, grantedAt, ttlMs, extra, gateway, attempt, leaseToken, owner } =
     lease;
   const shape = [states.indexOf(lease.state), modeNumberOf(lease), limitOf(lease), ttlMs];
   return [
@@ -195,7 +195,7 @@ function replayOf(lease: Lease): unknown[] {
     deadline,
     grantedAt,
     ...shape,
-    replaced,
+    extra,
     gateway,
     attempt,
     leaseToken,
@@ -305,8 +305,7 @@ export function statusAt(results: readonly unknown[], index: number): string {
 }
 
 function leaseOf(row: Row): Lease {
-  const [fencingToken, deadline, grantedAt, state, modeNumber, limit, ttlMs, replaced, gateway, attempt] =
-    row;
+  const [fencingToken, deadline, grantedAt, state, modeNumber, limit, ttlMs, extra, gateway, attempt] = row;
   const mode = modeOf(modeNumber);
   return {
     name: row[10],
@@ -317,7 +316,7 @@ function leaseOf(row: Row): Lease {
     ttlMs,
     owner: row[12],
     longLived: modeNumber >= longLivedFlag,
-    replaced,
+    extra,
     grantedAt,
     deadline,
     state: states[state] as Lease["state"],
@@ -393,7 +392,7 @@ export function decode(
 }
 
 export function decodeTick(request: TickRequest, reply: Reply, gateway: number): Tick {
-  const [position, pages, cursor, scanned, mark, covered, entry, term, peers, history, frozen] =
+  const [position, pages, cursor, scanned, mark, covered, enrolment, parkingId, peers, history, frozen] =
     reply.tick as TickReply;
   const [changes, unparked, messages]: [Tick["changes"], number[], Message[]] = [[], [], []];
   const own = `${gateway} `;
@@ -416,8 +415,8 @@ export function decodeTick(request: TickRequest, reply: Reply, gateway: number):
     messages,
     cursor,
     complete: mark > 0 ? { mark, covered } : undefined,
-    entry,
-    term,
+    enrolment,
+    parkingId,
     peers: request.listsPeers ? peers.map(peerOf) : undefined,
     recovering: reply.recovering,
     history,
@@ -425,6 +424,6 @@ export function decodeTick(request: TickRequest, reply: Reply, gateway: number):
   };
 }
 
-function peerOf([id, host, present, merged, mark, tickedAt, sameSeat, entry]: PeerRow): Peer {
-  return { id, host, present: !!present, merged: !!merged, mark, tickedAt, sameSeat: !!sameSeat, entry };
+function peerOf([id, host, present, merged, mark, tickedAt, sameSeat, enrolment]: PeerRow): Peer {
+  return { id, host, present: !!present, merged: !!merged, mark, tickedAt, sameSeat: !!sameSeat, enrolment };
 }

@@ -1,6 +1,6 @@
 import * as limits from "../limits.js";
 import { type Clock, sleep } from "../runtime/clock.js";
-import type { Connection } from "./connection.js";
+import type { RedisConnection } from "./connection.js";
 import type { Link } from "./link.js";
 import { type Follower, field, followersIn, hasNeverSynced, parseFollower } from "./replication.js";
 import { countOf, type Voters } from "./topology.js";
@@ -33,7 +33,7 @@ export class Confirmer {
 
   /** `client` is the connection that made the writes. Returns who confirmed them, or false. */
   async confirm(
-    client: Connection,
+    client: RedisConnection,
     address: string,
     attached: Attached,
   ): Promise<"replicas" | "majority" | "needless" | false> {
@@ -76,7 +76,7 @@ function acknowledging(followers: readonly Follower[]): string[] {
   return followers.filter(({ acknowledges }) => acknowledges).map(({ address }) => address);
 }
 
-async function acknowledged(client: Connection, replicas: number): Promise<"replicas" | false> {
+async function acknowledged(client: RedisConnection, replicas: number): Promise<"replicas" | false> {
   const count = (await client.call("WAIT", replicas, limits.replicaWaitMs).catch((error: Error) => {
     // If a demoted primary takes writes and hides its role, this error is the only sign of it.
     if (error.message.includes("cannot be used with replica")) client.close();
@@ -91,7 +91,7 @@ async function acknowledged(client: Connection, replicas: number): Promise<"repl
  * WAIT could count when the primary wrote, as its INFO names them.
  */
 async function everyReplicaHasWrites(
-  client: Connection,
+  client: RedisConnection,
   attached: readonly string[],
   listed: ReadonlySet<string>,
   ask: (replica: string, primaryInfo: string) => Promise<boolean>,
@@ -142,6 +142,6 @@ function catchesUp(link: Link, primary: string, excusesNew: boolean, clock: Cloc
   });
 }
 
-function infoOf(client: Connection, ...section: string[]): Promise<string> {
+function infoOf(client: RedisConnection, ...section: string[]): Promise<string> {
   return client.call("INFO", ...section).then(String, () => "");
 }

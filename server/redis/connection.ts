@@ -9,7 +9,7 @@ import { Names } from "./names.js";
 import type { Tls } from "./tls.js";
 import { hostOf } from "./url.js";
 
-export interface Credentials {
+export interface RedisCredentials {
   username: string | undefined;
   password: string | undefined;
   db: number;
@@ -17,7 +17,7 @@ export interface Credentials {
 }
 
 /** One TCP connection to Redis. No command is ever queued or resent, and replies come in order. */
-export interface Connection {
+export interface RedisConnection {
   /** Connects and logs in. If that fails, the connection closes. */
   open(): Promise<void>;
   /** An error that Redis sent has the name "ReplyError". */
@@ -44,7 +44,12 @@ export interface Dial {
    * second host that the node announces. Its certificate may have either, and an IP address stands in for a
    * name that doesn't resolve.
    */
-  (address: string, credentials: Credentials, listener: ConnectionListener, alias?: string): Connection;
+  (
+    address: string,
+    credentials: RedisCredentials,
+    listener: ConnectionListener,
+    alias?: string,
+  ): RedisConnection;
   /** Say this often of an address that may be dialled at any moment, so that its name is known by then. */
   expect?(address: string): void;
 }
@@ -61,7 +66,7 @@ function answering(ips: readonly string[]): LookupFunction {
 }
 
 /** ioredis starts the connection's time-out only once `connect` returns, so a look-up doesn't count. */
-function connectorTo(address: string, tls: Tls | undefined, alias?: string): new () => AbstractConnector {
+function connectorTo(dial: (isWanted: () => boolean) => Promise<Socket>): new () => AbstractConnector {
   return class extends AbstractConnector {
     constructor() {
       super(0);
@@ -69,33 +74,47 @@ function connectorTo(address: string, tls: Tls | undefined, alias?: string): new
 
     override async connect(): Promise<Socket> {
       this.connecting = true;
-      this.stream = address.startsWith("/") ? connect(address) : await this.connectTcp();
+      this.stream = await dial(() => this.connecting);
       return this.stream;
-    }
-
-    private async connectTcp(): Promise<Socket> {
-      const host = hostOf(address);
-      const standIn = alias && isIP(alias) ? alias : undefined;
-      const answer = isIP(host) ? { ips: [host], inDoubt: false } : await names.resolve(host, standIn);
-      if (!this.connecting) throw new Error("the connection closed");
-      const port = Number(address.slice(host.length + 1));
-      const options = { host, port, autoSelectFamily: true, lookup: answering(answer.ips) };
-      const socket = tls ? connectTls({ ...options, ...tls(host, alias) }) : connect(options);
-      if (answer.inDoubt) {
-        // Behind a plain address, a new answer is the failover. The old primary may still take writes.
-        const timer = names.verify(host, answer, () =>
-          socket.destroy(new Error(`${host} has a new address`)),
-        );
-        socket.once("close", () => timer.cancel());
-      }
-      return socket;
     }
   };
 }
 
+async function connectTcp(
+  address: string,
+  tls: Tls | undefined,
+  alias: string | undefined,
+  isWanted: () => boolean,
+): Promise<Socket> {
+  const host = hostOf(address);
+  const standIn = alias && isIP(alias) ? alias : undefined;
+  const answer = isIP(host) ? { ips: [host], inDoubt: false } : await names.resolve(host, standIn);
+  if (!isWanted()) throw new Error("the connection closed");
+  const port = Number(address.slice(host.length + 1));
+  const options = { host, port, autoSelectFamily: true, lookup: answering(answer.ips) };
+  const socket = tls ? connectTls({ ...options, ...tls(host, alias) }) : connect(options);
+  if (answer.inDoubt) {
+    // Behind a plain address, a new answer is the failover. The old primary may still take writes.
+    const timer = names.verify(host, answer, () => socket.destroy(new Error(`${host} has a new address`)));
+    socket.once("close", () => timer.cancel());
+  }
+  return socket;
+}
+
 export const dialRedis: Dial = (address, { username, password, tls }, listener, alias) => {
+  let socket: Socket | undefined;
+  let unanswered = 0;
+  const answered = (): number => unanswered--;
+  const counted = <T>(reply: Promise<T>): Promise<T> => {
+    unanswered++;
+    reply.then(answered, answered);
+    return reply;
+  };
   const client = new Redis({
-    Connector: connectorTo(address, tls, alias),
+    Connector: connectorTo(async (isWanted) => {
+      socket = address.startsWith("/") ? connect(address) : await connectTcp(address, tls, alias, isWanted);
+      return socket;
+    }),
     // Only tells ioredis to wait for the handshake.
     tls: tls && {},
     username,
@@ -112,19 +131,20 @@ export const dialRedis: Dial = (address, { username, password, tls }, listener, 
   client.once("end", () => listener.closed());
   return {
     open: () => client.connect(),
-    call: (command, ...args) => client.call(command, ...args),
+    call: (command, ...args) => counted(client.call(command, ...args)),
     subscribe(channel, onMessage) {
       client.on("message", (_, message) => onMessage(message));
-      return client.subscribe(channel);
+      return counted(client.subscribe(channel));
     },
     get awaitsReply() {
-      return client.commandQueue.length > 0;
+      // In this status, ioredis waits for the answer to its own AUTH.
+      return unanswered > 0 || client.status === "connect";
     },
     get bytesRead() {
-      return client.stream?.bytesRead ?? 0;
+      return socket?.bytesRead ?? 0;
     },
     get localAddress() {
-      return client.stream?.localAddress ?? "";
+      return socket?.localAddress ?? "";
     },
     close() {
       if (client.status !== "end") client.disconnect();

@@ -1,6 +1,6 @@
 import * as limits from "../limits.js";
 import type { Clock, Timer } from "../runtime/clock.js";
-import type { Connection, ConnectionListener, Credentials, Dial } from "./connection.js";
+import type { ConnectionListener, Dial, RedisConnection, RedisCredentials } from "./connection.js";
 import type { Login } from "./logins.js";
 import { stillLookingUp } from "./names.js";
 import { tlsAdvice } from "./tls.js";
@@ -14,14 +14,14 @@ export interface Dialer {
   aliases: Map<string, string | undefined>;
 }
 
-export interface Failure {
+export interface LinkFailure {
   message: string;
   /** Redis answered, and said no. */
   refused: boolean;
 }
 
 /** Returns only what is safe to log. An ioredis error has its command's arguments, and Redis quotes some. */
-export function describeFailure(error: unknown): Failure {
+export function describeFailure(error: unknown): LinkFailure {
   const { name, message, code } = error as NodeJS.ErrnoException;
   return { message: (message || code || name).replace(/, with args.*/s, ""), refused: name === "ReplyError" };
 }
@@ -34,7 +34,7 @@ export function unlessRefused(reply: Promise<unknown>): Promise<unknown> {
 }
 
 /** Whether a name's first look-up is still under way. */
-export function awaitsDns({ message }: Failure): boolean {
+export function awaitsDns({ message }: LinkFailure): boolean {
   return message.includes(stillLookingUp);
 }
 
@@ -42,7 +42,7 @@ export function awaitsDns({ message }: Failure): boolean {
  * Runs `action` if a command stays unanswered. It counts its own checks, not elapsed time. ioredis's
  * `socketTimeout` counts time, so after a pause of this process it would drop a healthy connection.
  */
-function whenSilent(client: Connection, clock: Clock, silenceMs: number, action: () => void): Timer {
+function whenSilent(client: RedisConnection, clock: Clock, silenceMs: number, action: () => void): Timer {
   let bytesRead = 0;
   let silentMs = 0;
   return clock.every(limits.tickMs, () => {
@@ -54,7 +54,7 @@ function whenSilent(client: Connection, clock: Clock, silenceMs: number, action:
 }
 
 /** Doesn't use ioredis's `db` option: if its SELECT fails, ioredis goes on in database 0. */
-export function enterDatabase(client: Connection, { db }: Credentials): Promise<unknown> {
+export function enterDatabase(client: RedisConnection, { db }: RedisCredentials): Promise<unknown> {
   return db === 0 ? client.call("PING") : client.call("SELECT", db);
 }
 
@@ -63,11 +63,11 @@ export function enterDatabase(client: Connection, { db }: Credentials): Promise<
  * is ever queued or resent, and two commands on one client surely share a connection.
  */
 export class Link {
-  client: Connection | undefined;
+  client: RedisConnection | undefined;
   /** Why there is no client. Undefined while there is one, and during the first attempt. */
-  failure: Failure | undefined;
+  failure: LinkFailure | undefined;
   /** The newest connection, even if it isn't ready yet. */
-  private newest: Connection | undefined;
+  private newest: RedisConnection | undefined;
   private timer: Timer | undefined;
   private closed = false;
   private hasWorked = false;
@@ -95,8 +95,8 @@ export class Link {
 
   private async connect(): Promise<void> {
     const { clock, dial, credentials: login, aliases } = this.dialer;
-    const credentials: Credentials = { ...login, password: login.password.toOffer(this.address) };
-    let cause: Failure | undefined;
+    const credentials: RedisCredentials = { ...login, password: login.password.toOffer(this.address) };
+    let cause: LinkFailure | undefined;
     let ended = false;
     const listener: ConnectionListener = {
       failed(error) {

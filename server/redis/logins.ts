@@ -4,11 +4,11 @@ import type { Logger } from "pino";
 import type { Registry } from "prom-client";
 import type { RedisConfig } from "../config.js";
 import { loadAndReload, type ReloadOptions, reloadMs } from "../credentials/reload.js";
-import type { Credentials } from "./connection.js";
+import type { RedisCredentials } from "./connection.js";
 import { redisTls } from "./tls.js";
 import type { RedisUrl } from "./url.js";
 
-export interface Login extends Omit<Credentials, "password"> {
+export interface Login extends Omit<RedisCredentials, "password"> {
   password: Password;
 }
 

@@ -6,7 +6,7 @@ import type { Clock, Timer } from "../runtime/clock.js";
 /** How the error starts while a name's first look-up is under way. */
 export const stillLookingUp = "DNS is still looking up";
 
-export interface Answer {
+export interface Resolution {
   ips: readonly string[];
   /** DNS has yet to answer, or has failed. So the name may lead elsewhere by now. */
   inDoubt: boolean;
@@ -40,7 +40,7 @@ export class Names {
   ) {}
 
   /** Takes `lookUpPatienceMs` at most. `standIn` is the IP address to use if DNS has only ever failed. */
-  async resolve(host: string, standIn?: string): Promise<Answer> {
+  async resolve(host: string, standIn?: string): Promise<Resolution> {
     const name = this.named(host);
     if (this.clock.now() >= name.freshUntil) {
       if (name.error) this.enqueue(name);
@@ -53,7 +53,7 @@ export class Names {
   }
 
   /** For an answer in doubt. Asks until DNS answers, and runs `onMoved` if that answer lacks one of `ips`. */
-  verify(host: string, { ips }: Answer, onMoved: () => void): Timer {
+  verify(host: string, { ips }: Resolution, onMoved: () => void): Timer {
     const name = this.named(host);
     const since = this.clock.now();
     const timer = this.clock.every(limits.tickMs, () => {

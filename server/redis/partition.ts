@@ -18,12 +18,12 @@ import type { Operation } from "./backlog.js";
 import { Batcher } from "./batcher.js";
 import * as codec from "./codec.js";
 import type { Confirmer } from "./confirmer.js";
-import type { Connection } from "./connection.js";
+import type { RedisConnection } from "./connection.js";
 import { RedisClock } from "./redis-clock.js";
 import type { Router } from "./router.js";
 
 /** How the script knows this gateway. Its hint channel is `channel`, followed by its id. */
-export interface Caller {
+export interface Identity {
   gateway: number;
   host: string;
   seat: string | undefined;
@@ -36,10 +36,10 @@ interface Pending extends Operation {
   reject(error: StoreError): void;
 }
 
-interface Answer {
+interface TimedReply {
   reply: codec.Reply;
   timing: Timing;
-  client: Connection;
+  client: RedisConnection;
   address: string;
 }
 
@@ -62,7 +62,7 @@ const movedAway = /the locks have moved.*--redis-url/;
 const later = { status: "later" } as never;
 
 /** A number for a seat, as seen from a connection's local address. Zero for none. */
-function seatNumber(seat: string | undefined, client: Connection): number {
+function seatNumber(seat: string | undefined, client: RedisConnection): number {
   if (seat === undefined) return 0;
   return createHash("sha256").update(`${seat} ${client.localAddress}`).digest().readUIntBE(0, 6);
 }
@@ -95,7 +95,7 @@ export class RedisPartition implements Partition {
   constructor(
     private readonly router: Router,
     private readonly confirmer: Confirmer,
-    private readonly caller: Caller,
+    private readonly caller: Identity,
     private readonly clock: Clock,
     private readonly metrics: Metrics,
     private readonly log: Logger,
@@ -136,7 +136,7 @@ export class RedisPartition implements Partition {
       afterStep,
     });
     const known = this.epoch;
-    let answer: Answer | undefined;
+    let answer: TimedReply | undefined;
     try {
       answer = await this.exchange(ops, asked);
     } catch (error) {
@@ -174,7 +174,7 @@ export class RedisPartition implements Partition {
   }
 
   /** One script call. Undefined if it didn't run, and can be sent again shortly. */
-  private async exchange(ops: unknown[], tick?: object): Promise<Answer | undefined> {
+  private async exchange(ops: unknown[], tick?: object): Promise<TimedReply | undefined> {
     const { epoch: known, floor, caller } = this;
     const sentAt = this.clock.now();
     const call = {
@@ -261,7 +261,7 @@ export class RedisPartition implements Partition {
   }
 
   private async send(batch: readonly Pending[]): Promise<() => void> {
-    let answer: Answer | undefined;
+    let answer: TimedReply | undefined;
     try {
       answer = await this.exchange(codec.encode(batch));
     } catch (error) {
@@ -286,7 +286,7 @@ export class RedisPartition implements Partition {
     return () => this.deliver(batch, answer, by !== false);
   }
 
-  private deliver(batch: readonly Pending[], answer: Answer, confirmed: boolean): void {
+  private deliver(batch: readonly Pending[], answer: TimedReply, confirmed: boolean): void {
     const { timing, reply } = answer;
     // Redis may have lost a write of a past epoch. After a slow reply, it may be too late to replay the
     // write.
@@ -321,7 +321,7 @@ export class RedisPartition implements Partition {
     reject(new StoreError(`the script failed for this lock: ${message}`, false));
   }
 
-  private deliverEvents({ reply, timing }: Answer, trust: "fresh" | "slow" | "unconfirmed"): void {
+  private deliverEvents({ reply, timing }: TimedReply, trust: "fresh" | "slow" | "unconfirmed"): void {
     const { listener } = this;
     for (const event of reply.events) {
       if (event[0] === "expired") listener.expired(codec.decodeLease(event[1]));

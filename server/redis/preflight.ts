@@ -2,7 +2,7 @@
 import { StartupError } from "../config.js";
 import * as limits from "../limits.js";
 import { decodeReplicas } from "./codec.js";
-import type { Connection } from "./connection.js";
+import type { RedisConnection } from "./connection.js";
 import { describeFailure, type Link } from "./link.js";
 import { type Follower, parseFollower } from "./replication.js";
 import type { Router } from "./router.js";
@@ -20,7 +20,7 @@ export interface Needs {
 /** A primary that has passed the checks. */
 export interface Primary {
   address: string;
-  client: Connection;
+  client: RedisConnection;
   /** The attached replicas. Undefined if Redis hides them from scripts, and its own identity. */
   replicas: Follower[] | undefined;
   full: boolean;
@@ -87,7 +87,7 @@ async function refusalOf(reply: Promise<unknown>): Promise<string> {
 }
 
 async function checkCommands(
-  client: Connection,
+  client: RedisConnection,
   commands: Command[],
   hints: Link,
   needs: Needs,
@@ -109,13 +109,16 @@ async function checkCommands(
 }
 
 /** The fields of one section of INFO. None if Redis refuses it. */
-export async function info(client: Connection, section: string): Promise<Record<string, string | undefined>> {
+export async function info(
+  client: RedisConnection,
+  section: string,
+): Promise<Record<string, string | undefined>> {
   const reply = client.call("INFO", section);
   const text = (await refusalOf(reply)) ? "" : `${await reply}`;
   return Object.fromEntries([...text.matchAll(/^(\w+):(.*?)\r?$/gm)].map(([, name, value]) => [name, value]));
 }
 
-async function checkServer(client: Connection, { url, where }: Needs): Promise<void> {
+async function checkServer(client: RedisConnection, { url, where }: Needs): Promise<void> {
   const {
     redis_version: version = "",
     redis_mode,
@@ -130,7 +133,7 @@ async function checkServer(client: Connection, { url, where }: Needs): Promise<v
 }
 
 /** How many replicas answer their primary, counting no further than `most`. */
-export async function countReplicas(client: Connection, most: number): Promise<number> {
+export async function countReplicas(client: RedisConnection, most: number): Promise<number> {
   return (await client.call("WAIT", most, limits.replicaWaitMs)) as number;
 }
 
@@ -170,7 +173,7 @@ async function checkIdentity(
  * other error means that a later try may pass.
  */
 export async function preflight(
-  client: Connection,
+  client: RedisConnection,
   routers: readonly Router[],
   hints: Link,
   needs: Needs,

@@ -1,7 +1,7 @@
 import * as limits from "../limits.js";
 import type { Timer } from "../runtime/clock.js";
-import type { Connection } from "./connection.js";
-import { awaitsDns, type Dialer, describeFailure, type Failure, Link } from "./link.js";
+import type { RedisConnection } from "./connection.js";
+import { awaitsDns, type Dialer, describeFailure, Link, type LinkFailure } from "./link.js";
 import type { Replicas, Topology, Voters } from "./topology.js";
 
 /** What one Sentinel, or one node of a Cluster, believes. */
@@ -24,17 +24,17 @@ export interface View {
 export interface Dialect {
   /** Whether the voters are the primaries themselves. */
   readonly primariesVote: boolean;
-  view(client: Connection, address: string): Promise<View>;
+  view(client: RedisConnection, address: string): Promise<View>;
   /** The same as the view's entry for this partition, and may be cheaper. */
-  primary(client: Connection, address: string, partition: number): Promise<string | undefined>;
+  primary(client: RedisConnection, address: string, partition: number): Promise<string | undefined>;
 }
 
 interface Member {
   link: Link;
   asking: boolean;
-  failure: Failure | undefined;
+  failure: LinkFailure | undefined;
   /** The view counts only while its connection lasts, since the next connection may reach another server. */
-  seen: { view: View; client: Connection } | undefined;
+  seen: { view: View; client: RedisConnection } | undefined;
 }
 
 function union(a: Replicas, b: Replicas): Replicas {
@@ -70,7 +70,7 @@ export class Quorum implements Topology, Voters {
     for (const address of seeds) this.add(address);
   }
 
-  get failure(): Failure | undefined {
+  get failure(): LinkFailure | undefined {
     const failures = [...this.members.values()].flatMap(({ link, failure }) => link.failure ?? failure ?? []);
     const cause = failures.find(({ refused }) => refused) ?? failures.find(awaitsDns) ?? failures[0];
     if (cause && this.views().length === 0) return cause;

@@ -1,17 +1,17 @@
 import * as limits from "../limits.js";
 import { StoreError } from "../locks/store.js";
 import { decodeReply, encodeCall, type Reply, type ScriptCall } from "./codec.js";
-import type { Connection } from "./connection.js";
+import type { RedisConnection } from "./connection.js";
 import { type Dialer, describeFailure, Link } from "./link.js";
 import { scriptSha, scriptSource } from "./script.js";
 import type { Topology } from "./topology.js";
 import { hostOf } from "./url.js";
 
-export type Lane = "calls" | "ticks";
+export type Traffic = "calls" | "ticks";
 
 interface Routed<T> {
   reply: T;
-  client: Connection;
+  client: RedisConnection;
   address: string;
 }
 
@@ -39,7 +39,7 @@ export class Router {
   /** Set once the preflight has passed. Until then, nothing may change in Redis. */
   approved = false;
   /** If Redis hides its identity, each new connection starts an epoch. These connections have done so. */
-  private readonly anonymous = new WeakSet<Connection>();
+  private readonly anonymous = new WeakSet<RedisConnection>();
 
   constructor(
     private readonly partition: number,
@@ -53,8 +53,8 @@ export class Router {
   /**
    * Undefined if the script didn't run: the slot is moving, or the connection or the preflight isn't ready.
    */
-  send(lane: Lane, call: ScriptCall): Promise<Routed<Reply> | undefined> {
-    return this.sendTo(this.topology.primaryOf(this.partition), lane, call, false) as never;
+  send(traffic: Traffic, call: ScriptCall): Promise<Routed<Reply> | undefined> {
+    return this.sendTo(this.topology.primaryOf(this.partition), traffic, call, false) as never;
   }
 
   preflight(): Promise<Routed<unknown> | undefined> {
@@ -63,13 +63,13 @@ export class Router {
 
   private async sendTo(
     address: string | undefined,
-    lane: Lane,
+    traffic: Traffic,
     call: ScriptCall,
     asking: boolean,
   ): Promise<Routed<unknown> | undefined> {
     if (!address) throw unavailable(this.topology.failure?.message, false);
     const node = this.nodes.at(address);
-    const link = node[lane];
+    const link = node[traffic];
     const { client } = link;
     if (!client) {
       if (link.failure) throw unavailable(link.failure.message, false);
@@ -98,7 +98,7 @@ export class Router {
       const [code, , target = ""] = message.split(" ");
       // A redirect with no host means the same host. An IPv6 host may start with a colon too.
       const elsewhere = /^:\d+$/.test(target) ? `${hostOf(address)}${target}` : target;
-      if (code === "ASK" && !asking) return this.sendTo(elsewhere, lane, call, true);
+      if (code === "ASK" && !asking) return this.sendTo(elsewhere, traffic, call, true);
       if (code === "MOVED") this.topology.moved(this.partition, elsewhere);
       if (code === "MOVED" || code === "ASK" || code === "TRYAGAIN") return undefined;
       if (code === "READONLY") {
@@ -116,7 +116,7 @@ export class Router {
  * sent again with it. If a later batch overtakes it meanwhile, its batch number keeps it from running.
  */
 async function runScript(
-  client: Connection,
+  client: RedisConnection,
   keys: readonly string[],
   call: ScriptCall,
   asking: boolean,

@@ -1,4 +1,4 @@
-import type { Connection } from "./connection.js";
+import type { RedisConnection } from "./connection.js";
 import { unlessRefused } from "./link.js";
 import type { Dialect, View } from "./quorum.js";
 
@@ -15,14 +15,14 @@ function addressOf(instance: string[]): string {
  * Counts also the replicas with `replica-announced no`. SENTINEL REPLICAS leaves those out, though they can be
  * promoted. Undefined if this user may not ask.
  */
-async function replicaCount(client: Connection, name: string): Promise<number | undefined> {
+async function replicaCount(client: RedisConnection, name: string): Promise<number | undefined> {
   const primary = (await unlessRefused(client.call("SENTINEL", "MASTER", name))) as string[] | undefined;
   const count = valueIn(primary ?? [], "num-slaves");
   return count === undefined ? undefined : Number(count);
 }
 
 /** Sentinel 6.0 lacks MYID. It has no ACL either, so INFO is allowed there. */
-async function idOf(client: Connection): Promise<string | undefined> {
+async function idOf(client: RedisConnection): Promise<string | undefined> {
   try {
     return (await client.call("SENTINEL", "MYID")) as string;
   } catch (error) {
@@ -32,15 +32,15 @@ async function idOf(client: Connection): Promise<string | undefined> {
 }
 
 export function sentinelDialect(name: string): Dialect {
-  const primary = async (client: Connection): Promise<string | undefined> =>
+  const primary = async (client: RedisConnection): Promise<string | undefined> =>
     ((await client.call("SENTINEL", "GET-MASTER-ADDR-BY-NAME", name)) as string[] | null)?.join(":");
-  const instances = async (client: Connection, kind: string): Promise<string[]> =>
+  const instances = async (client: RedisConnection, kind: string): Promise<string[]> =>
     ((await client.call("SENTINEL", kind, name)) as string[][]).map(addressOf);
 
   return {
     primariesVote: false,
     primary,
-    async view(client: Connection): Promise<View> {
+    async view(client: RedisConnection): Promise<View> {
       const [voter, named, announced, count, peers] = await Promise.all([
         idOf(client),
         primary(client),

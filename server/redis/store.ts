@@ -6,10 +6,10 @@ import type { Metrics } from "../monitoring/metrics.js";
 import { type Clock, sleep, type Timer } from "../runtime/clock.js";
 import { clusterDialect } from "./cluster.js";
 import { Confirmer } from "./confirmer.js";
-import type { Connection, Dial } from "./connection.js";
+import type { Dial, RedisConnection } from "./connection.js";
 import { Hints } from "./hints.js";
 import * as keys from "./keys.js";
-import { awaitsDns, type Dialer, describeFailure, type Failure, type Link } from "./link.js";
+import { awaitsDns, type Dialer, describeFailure, type Link, type LinkFailure } from "./link.js";
 import { type Logins, openLogins } from "./logins.js";
 import { RedisPartition } from "./partition.js";
 import { type Needs, type Primary, preflight } from "./preflight.js";
@@ -58,7 +58,7 @@ export class RedisStore implements Store {
   /**
    * Why the preflight last failed. It explains more than "the connection closed", if the gateway closed it.
    */
-  private preflightFailure: Failure | undefined;
+  private preflightFailure: LinkFailure | undefined;
   private recheck: Timer | undefined;
   private closed = false;
 
@@ -169,7 +169,7 @@ export class RedisStore implements Store {
 
   /** Repeats `attempt` for `startupPatienceMs`. Returns why it never passed, or throws if waiting can't help. */
   private async retryAtStartup(
-    attempt: () => Promise<Failure | undefined>,
+    attempt: () => Promise<LinkFailure | undefined>,
   ): Promise<StartupError | undefined> {
     let giveUpAt = this.clock.now() + limits.startupPatienceMs;
     for (;;) {
@@ -198,7 +198,7 @@ export class RedisStore implements Store {
     return [...addresses].map((address) => this.nodes.at(address).calls);
   }
 
-  private async check(): Promise<Failure | undefined> {
+  private async check(): Promise<LinkFailure | undefined> {
     if (this.primaries.length > 0) return undefined;
     const addresses = this.routers.map((_, index) => this.topology.primaryOf(index));
     if (addresses.includes(undefined)) return transient(this.topology.failure);
@@ -213,7 +213,7 @@ export class RedisStore implements Store {
       this.primaries = await Promise.all(
         links.map(({ client, address }) => {
           const routers = this.routers.filter((_, index) => addresses[index] === address);
-          return preflight(client as Connection, routers, hints, this.needs);
+          return preflight(client as RedisConnection, routers, hints, this.needs);
         }),
       );
     } catch (error) {
@@ -224,7 +224,7 @@ export class RedisStore implements Store {
     return undefined;
   }
 
-  private async start(): Promise<Failure | undefined> {
+  private async start(): Promise<LinkFailure | undefined> {
     const failure = await this.check();
     if (failure) return failure;
     for (const router of this.routers) router.approved = true;
@@ -256,7 +256,7 @@ const wrongSetting =
   /^(WRONGPASS|NOAUTH|NOPERM)|^ERR .*(AUTH|password|DB index|SELECT|unknown command|cluster support)/;
 
 /** Some refusals end by themselves. They count as no answer, so that the gateway keeps trying. */
-function transient(failure: Failure | undefined): Failure {
+function transient(failure: LinkFailure | undefined): LinkFailure {
   const { message = "no answer", refused = false } = failure ?? {};
   return {
     message,

@@ -1,11 +1,11 @@
-import type { Failure, Link } from "./link.js";
+import type { Link, LinkFailure } from "./link.js";
 
 /** Where each partition's primary is. Addresses are "host:port". */
 export interface Topology {
   /** Undefined until it is known. */
   primaryOf(partition: number): string | undefined;
   /** Why a primary isn't known, if there is a known reason. */
-  readonly failure: Failure | undefined;
+  readonly failure: LinkFailure | undefined;
   /** The Sentinels, or the Cluster's primaries. Undefined behind a plain address. */
   readonly voters: Voters | undefined;
   /** A Cluster node has said that the partition's slot is elsewhere. */

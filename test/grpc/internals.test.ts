@@ -1,7 +1,6 @@
-// Each test changes a library as a new release might, and expects the gateway to refuse to start.
+// Each test changes grpc-js as a new release might, and expects the gateway to refuse to start.
 import { readFileSync } from "node:fs";
 import { Server, ServerCredentials } from "@grpc/grpc-js";
-import { Registry } from "prom-client";
 import { afterEach, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { StartupError } from "../../server/config.js";
 import { createGrpcServer, TlsCredentials, takeHttp2Server } from "../../server/grpc/grpc-js.js";
@@ -20,7 +19,8 @@ async function expectRefusal(problem: RegExp) {
   expect(error.message).toMatch(problem);
 }
 
-test.each(["@grpc/grpc-js", "prom-client"])("%s is pinned to the version that is tested", (name) => {
+test("grpc-js is pinned to the version that is tested", () => {
+  const name = "@grpc/grpc-js";
   const read = (path) => JSON.parse(readFileSync(path, "utf8"));
   expect(read("package.json").dependencies[name]).toBe(read(`node_modules/${name}/package.json`).version);
 });
@@ -56,17 +56,10 @@ test("a grpc-js that can't replace a certificate is refused", () => {
   expect(() => new TlsCredentials(false)).toThrow(/grpc-js: its certificate/);
 });
 
-test("a prom-client that takes only its own metrics stops the start", async () => {
-  vi.spyOn(Registry.prototype, "registerMetric").mockImplementation(() => {
-    throw new TypeError("not a Metric");
-  });
-  await expectRefusal(/version of prom-client/);
-});
-
-test("a prom-client that reads metrics in another order stops the start", async () => {
-  const { getMetricsAsArray } = Registry.prototype;
-  vi.spyOn(Registry.prototype, "getMetricsAsArray").mockImplementation(function () {
-    return getMetricsAsArray.call(this).reverse();
-  });
-  await expectRefusal(/prom-client: .*'later 1'/);
+test("a grpc-js that doesn't tell of a new certificate is refused", () => {
+  const credentials = Object.assign(new TlsCredentials(true), { _addWatcher: undefined });
+  const grpc = createGrpcServer();
+  const injector = grpc.createConnectionInjector(new TlsCredentials(true));
+  vi.spyOn(grpc, "createConnectionInjector").mockReturnValue(injector);
+  expect(() => takeHttp2Server(grpc, credentials)).toThrow(/grpc-js: it doesn't tell/);
 });

@@ -79,7 +79,7 @@ describe("a service with a group for each name", () => {
     for (const group of ["stock", "job", "s3"]) {
       metrics.group(`${group}:1`).waiters.inc();
       metrics.longLived(`${group}:1`, true);
-      const text = await metrics.registry.metrics();
+      const text = await metrics.scrape();
       expect(text).toContain(`fenceline_waiters{group="${group}"} 1`);
       expect(text).toContain(`fenceline_long_lived_leases{group="${group}"}`);
     }
@@ -87,8 +87,7 @@ describe("a service with a group for each name", () => {
 
   test("that takes every place leaves one for leaders, and loses those that it stops using", async () => {
     const metrics = new Metrics();
-    const groups = async () =>
-      (await metrics.registry.metrics()).match(/(?<=^fenceline_waiters\{group=")\w+/gm);
+    const groups = async () => (await metrics.scrape()).match(/(?<=^fenceline_waiters\{group=")\w+/gm);
     for (let i = 0; i < 1_000; i++) metrics.group(`${word(i)}:1`);
     metrics.group("leader:web");
     metrics.tick(limits.metricGroupIdleMs - 1);

@@ -136,7 +136,7 @@ describe("the window", () => {
   });
 
   test("doesn't wait for a gateway that signed off", async () => {
-    expect((await machine.tick({ leaving: true }, { gateway: 2 })).entry).toBe(0);
+    expect((await machine.tick({ leaving: true }, { gateway: 2 })).enrolment).toBe(0);
     machine.gateways = [1];
     await machine.lose([machine.keys[3]]);
     expect((await machine.pass(limits.recoveryWindowMs + 1, { waitMs: 5_000 })).recovering).toBe(false);

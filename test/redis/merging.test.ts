@@ -149,7 +149,7 @@ describe("a late replay", () => {
     await machine.replay(copy);
     await release("first", { cooldownMs: 5_000 });
     const fencingToken = copy.fencingToken + 1;
-    await machine.replay({ ...copy, fencingToken, replaced: copy.fencingToken });
+    await machine.replay({ ...copy, fencingToken, extra: copy.fencingToken });
     expect((await machine.inspect("a")).holders).toMatchObject([
       { fencingToken, ending: true, remainingMs: 5_000 },
     ]);
@@ -158,7 +158,7 @@ describe("a late replay", () => {
   test("doesn't take a cooldown that its lease token had before it", async () => {
     await machine.replay(copy);
     await release("first", { cooldownMs: 5_000 });
-    const later = { ...copy, fencingToken: machine.floor + 1, replaced: 1 };
+    const later = { ...copy, fencingToken: machine.floor + 1, extra: 1 };
     await machine.lose([machine.keys[3]]);
     await machine.replay(later);
     await machine.closeWindow();

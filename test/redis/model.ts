@@ -14,7 +14,7 @@ export class ModelLock {
   expired = 0;
   now = 0;
   gateway = 0;
-  /** When the gateways last ticked. They never miss a term, so a parked place has no deadline. */
+  /** When the gateways last ticked. They never miss a check-in, so a parked place has no deadline. */
   tickedAt = 0;
 
   /** Starts a script call by one gateway. */
@@ -123,12 +123,12 @@ export class ModelLock {
   swap(request) {
     const old = this.lease(request.leaseToken);
     if (old?.state !== "held") return "lost";
-    if (old.replaced === request.replaces) return this.again(old, request);
+    if (old.swappedFrom === request.replaces) return this.again(old, request);
     if (old.fencingToken !== request.replaces) return "lost";
     const others = this.holders.filter((each) => each !== old);
     if (!this.admits(request, others)) return "busy";
     this.holders = others;
-    this.grant({ ...request, attempt: 0, replaced: request.replaces });
+    this.grant({ ...request, attempt: 0, swappedFrom: request.replaces });
     this.advance();
     return "held";
   }

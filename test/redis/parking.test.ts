@@ -52,7 +52,7 @@ test("parked places last as long as their gateway ticks, and then end together",
   );
 });
 
-test("a dead gateway's parked head holds the queue up no longer than its term", async () => {
+test("a dead gateway's parked head holds the queue up no longer than its last check-in allows", async () => {
   await park(3);
   machine.gateways = [1];
   await machine.pass(limits.placeMs - 100);

@@ -55,7 +55,7 @@ function inputFor({ kind, name, leaseToken, shape: [mode, maxHolders], ttlMs, ra
     claim: { request: asked, attempt, stays: !rare, ticket: 0, waitedMs: 0 },
     leave: { name, leaseToken, attempt },
     undo: { name, leaseToken, attempt },
-    swap: { ...asked, replaces: (rare && entry?.replaced) || fencingToken },
+    swap: { ...asked, replaces: (rare && entry?.swappedFrom) || fencingToken },
     renew: { name, leaseToken, ttlMs: rare ? 0 : ttlMs },
     release: { name, leaseToken, cooldownMs: rare ? ttlMs : 0, fencingToken: maxWaiters ? fencingToken : 0 },
     revoke: { name, fencingToken, immediate: rare },
@@ -97,9 +97,7 @@ async function loseAndReplay(machine, locks, key) {
     }
     for (const lease of lock.holders) {
       lease.attempt = 0;
-      expect(await machine.replay({ replaced: 0, gateway: 0, ...lease, grantedAt: machine.now })).toBe(
-        "kept",
-      );
+      expect(await machine.replay({ extra: 0, gateway: 0, ...lease, grantedAt: machine.now })).toBe("kept");
     }
   }
   await machine.closeWindow();

@@ -42,9 +42,9 @@ export const mutants: Record<string, Mutant> = {
     to: "of [])",
     caughtIn: "parked-head-misses-its-hint",
   },
-  "new-term-goes-unnoticed": {
+  "new-parking-id-goes-unnoticed": {
     file: locks("sync"),
-    from: "tick.term !== this.term ||",
+    from: "tick.parkingId !== this.parkingId ||",
     to: "",
     caughtIn: "parked-place-lapses-in-a-pause",
   },
@@ -106,7 +106,7 @@ export const mutants: Record<string, Mutant> = {
   },
   "old-place-is-granted": {
     file: lua("rules"),
-    from: "and head.replaced == epoch.first()",
+    from: "and records.kept_in(head) == epoch.first()",
     to: "",
     caughtIn: "place-of-an-ended-wait-comes-back",
   },
@@ -119,7 +119,7 @@ export const mutants: Record<string, Mutant> = {
   "doubt-skips-admission": {
     file: lua("acquiring"),
     from: "local refusal = not",
-    to: "local refusal = replaced > 0 and not",
+    to: "local refusal = swapped_from > 0 and not",
     caughtIn: "unreported-permit-comes-back-late",
   },
 
@@ -392,7 +392,7 @@ export const mutants: Record<string, Mutant> = {
   },
   "no-wait-on-joining": {
     file: locks("roster"),
-    from: "haveRead(peers, entry)",
+    from: "haveRead(peers, enrolment)",
     to: "true",
     caughtIn: "gateway-joins-and-is-cut-off",
   },

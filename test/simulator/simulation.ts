@@ -116,7 +116,7 @@ class SimulatedGateway extends Caller {
     return this.world.until(find, `a log of ${message}`);
   }
 
-  scrape = () => this.gateway.metrics.registry.metrics();
+  scrape = () => this.gateway.metrics.scrape();
 
   /** The sum of a metric's series that carry all the given labels. */
   async metric(name: string, labels: Record<string, string> = {}) {

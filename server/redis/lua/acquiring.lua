@@ -53,14 +53,13 @@ end
 
 -- Replaces a lease with one that has a new fencing token, if the other holders admit it. Returns the new
 -- lease. Otherwise it returns nil, and the result of `busy` for those holders.
-local function replace(lock, old, request, deadline, replaced)
+local function replace(lock, old, request, deadline, swapped_from)
   storage.remove(lock, old)
   local refusal = not rules.admits(lock, request.limit) and { busy(lock) }
   storage.add(lock, old)
   if refusal then return nil, refusal end
   rules.end_early(lock, old)
-  local lease = records.entry(request, HELD, epoch.next_fence(), old.since, deadline)
-  lease.replaced = replaced
+  local lease = records.entry(request, HELD, epoch.next_fence(), old.since, deadline, swapped_from)
   -- Publish it at once, or a mirror would drop the old lease before it got the new one.
   leases.add_published(lock, lease)
   return lease
@@ -166,7 +165,7 @@ function acquiring.swap(lock, token, replaces, mode, limit, ttl, owner)
   if not call.may_grant then return "later" end
   local old = rules.find(lock, token)
   if not old or old.state ~= HELD then return "lost" end
-  if old.replaced == replaces then return held_again(lock, old, mode, limit, ttl) end
+  if records.swapped_from(old) == replaces then return held_again(lock, old, mode, limit, ttl) end
   if old.fence ~= replaces then return "lost" end
 
   -- A long-lived lease stays so. The caller may have got it from another process, and not know its kind.

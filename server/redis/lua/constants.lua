@@ -37,7 +37,7 @@ ANCHOR = "\255\255 this member keeps the key in being, and in its fast encoding 
 -- Other fields of the hash. The last two are followed by a gateway's id.
 SUMMARY_FIELD = "\255\255summary 3"
 BATCH_FIELD = "\255\255batch "
-HEARTBEAT_FIELD = "\255\255stamp "
+CHECK_IN_FIELD = "\255\255stamp "
 
 -- Our own locks have names that start with U+FFFD, which the gateway refuses in a caller's text.
 RESERVED = "\239\191\189"

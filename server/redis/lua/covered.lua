@@ -45,10 +45,15 @@ function covered.add(more)
   writes.put(FIELD, cmsgpack.pack(ranges))
 end
 
+-- The seal is the one range that starts at 0. See `covered.seal`.
+local function has_seal()
+  return ranges[1] == 0
+end
+
 -- Returns what it covered, without the seal.
 function covered.clear()
   local exact = ranges
-  if exact[1] == 0 then
+  if has_seal() then
     table.remove(exact, 1)
     table.remove(exact, 1)
   end
@@ -58,7 +63,7 @@ function covered.clear()
 end
 
 local function is_sealed_below(first)
-  return ranges[1] == 0 and ranges[2] >= first - 1
+  return has_seal() and ranges[2] >= first - 1
 end
 
 -- Once an epoch is an hour old, all earlier ones count as covered, since no gateway is that late. An epoch's
@@ -74,7 +79,7 @@ function covered.seal()
   end
 end
 
-function covered.is_sealed()
+function covered.has_all_earlier_epochs()
   return is_sealed_below(epoch.first())
 end
 

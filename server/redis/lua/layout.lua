@@ -12,12 +12,12 @@
 --   mode       for display and comparison only; LONG_LIVED may be added
 --   limit      the most holders that it tolerates, itself included
 --   fence      a lease's fencing token; a place's ticket, drawn from the same counter
---   deadline   its last millisecond; for a parked place, see parking.lua
+--   expiry     its deadline, which is its last millisecond; for a parked place, its parking id
 --   since      when it joined the queue, or was granted
 --   ttl        the length that was asked for
 --   gateway    the gateway of the attempt that made it, or took it over
 --   attempt    the attempt that may still undo this entry; otherwise 0
---   replaced   the fencing token that a lease was swapped for, or 0; for a place, see `rules.keep`
+--   extra      a number whose meaning depends on the kind of entry; records.lua names each
 --   token, owner
 --
 -- A lock's record is its form, and its counts of holders and waiters. A holder whose limit is 1 is the lock's
@@ -39,7 +39,7 @@ local function unpack_mutex(bytes)
 end
 
 -- A row is a lease as a gateway gets it, in a result, the log or a scan. It is a JSON array. `...` is: fence,
--- deadline, since, state, mode, limit, ttl, replaced, gateway, attempt. These numbers are formatted here,
+-- deadline, since, state, mode, limit, ttl, extra, gateway, attempt. These numbers are formatted here,
 -- because cjson would round them.
 local function row(name, token, owner, ...)
   local texts = string.sub(cjson.encode({ name, token, owner }), 2)

@@ -37,7 +37,7 @@ function leases.remove(lock, entry)
   if entry.published then log.ended(entry.fence) end
   -- A gateway's records end with its lease. They are deleted at once, since this call may write them again.
   if lock.name == ROSTER then
-    redis.call("HDEL", LOCKS, HEARTBEAT_FIELD .. entry.token, BATCH_FIELD .. entry.token)
+    redis.call("HDEL", LOCKS, CHECK_IN_FIELD .. entry.token, BATCH_FIELD .. entry.token)
   end
 end
 
@@ -50,11 +50,11 @@ function leases.confirm(lock, lease, deadline)
 end
 
 -- Makes a shared lease for a reserved lock: the roster or the tombstones.
-function leases.reserved(token, owner, fence, ttl)
+function leases.reserved(token, owner, fence, ttl, extra)
   local request = {
     token = token, owner = owner, mode = SHARED, limit = UNLIMITED, ttl = ttl, gateway = 0, attempt = 0,
   }
-  return records.entry(request, HELD, fence, call.now, call.now + ttl)
+  return records.entry(request, HELD, fence, call.now, call.now + ttl, extra)
 end
 
 return leases

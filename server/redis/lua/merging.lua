@@ -51,7 +51,7 @@ end
 -- kept, ended, dropped (for a later holder), later
 function merging.replay(lock, ...)
   local copy = {}
-  copy.fence, copy.deadline, copy.since, copy.state, copy.mode, copy.limit, copy.ttl, copy.replaced,
+  copy.fence, copy.deadline, copy.since, copy.state, copy.mode, copy.limit, copy.ttl, copy.extra,
     copy.gateway, copy.attempt, copy.token, copy.owner = ...
   local stored = storage.entry(lock, copy.token)
   if stored and stored.state ~= QUEUED and stored.fence == copy.fence then
@@ -66,7 +66,7 @@ function merging.replay(lock, ...)
   if result ~= "kept" then return result end
   leases.add_published(lock, copy)
   if lock.name == TOMBSTONES then
-    local target_lock, target = tombstones.target(copy)
+    local target_lock, target = tombstones.ended_by(copy)
     if target then rules.finish(target_lock, target) end
   end
   rules.advance(lock)

@@ -1,4 +1,5 @@
 -- Locks and entries as tables, for the general path. layout.lua describes their values.
+local call = require("call")
 local layout = require("layout")
 
 local records = {}
@@ -7,38 +8,50 @@ function records.is_reserved(name)
   return string.sub(name, 1, #RESERVED) == RESERVED
 end
 
--- A parked place has a term for its deadline. No real deadline is that far off, even if the clock went back.
-function records.is_parked(entry, now)
-  return entry.state == QUEUED and entry.deadline > 2 * now
+-- What an entry's `extra` is, by the kind of entry.
+local function extra_of(entry)
+  return entry.extra
 end
+-- A caller's lease: the fencing token of the lease that it was swapped for, or 0.
+records.swapped_from = extra_of
+-- A place: the first number of the epoch in which it was last kept alive. See `rules.keep`.
+records.kept_in = extra_of
+-- A tombstone: the fencing token of the lease that it ends, or 0.
+records.target = extra_of
+-- A lease on the roster: its gateway's seat.
+records.seat = extra_of
 
 -- Makes an unpublished entry. The request's attempt may undo it, unless that attempt is 0.
-function records.entry(request, state, fence, since, deadline)
+function records.entry(request, state, fence, since, deadline, extra)
   return {
     published = false, state = state, mode = request.mode, limit = request.limit, fence = fence,
-    deadline = deadline, since = since, ttl = request.ttl, gateway = request.gateway,
-    attempt = request.attempt, replaced = 0, token = request.token, owner = request.owner,
+    deadline = deadline, parking_id = false, since = since, ttl = request.ttl, gateway = request.gateway,
+    attempt = request.attempt, extra = extra or 0, token = request.token, owner = request.owner,
   }
 end
 
 function records.pack_entry(e)
   return struct.pack(ENTRY, e.published and PUBLISHED or UNPUBLISHED, e.state, e.mode, e.limit, e.fence,
-    e.deadline, e.since, e.ttl, e.gateway, e.attempt, e.replaced, #e.token, e.token, #e.owner, e.owner)
+    e.parking_id or e.deadline, e.since, e.ttl, e.gateway, e.attempt, e.extra, #e.token, e.token, #e.owner,
+    e.owner)
 end
 
 function records.unpack_entry(bytes, at)
-  local flag, state, mode, limit, fence, deadline, since, ttl, gateway, attempt, replaced, token, owner =
+  local flag, state, mode, limit, fence, expiry, since, ttl, gateway, attempt, extra, token, owner =
     layout.unpack_entry(bytes, at)
+  -- A parking id is from the counter. No place's deadline is that far off, even if the clock went back.
+  local parking_id = state == QUEUED and expiry > 2 * call.now and expiry
   return {
     published = flag == PUBLISHED, state = state, mode = mode, limit = limit, fence = fence,
-    deadline = deadline, since = since, ttl = ttl, gateway = gateway, attempt = attempt, replaced = replaced,
-    token = token, owner = owner,
+    deadline = parking_id and math.huge or expiry, parking_id = parking_id, since = since, ttl = ttl,
+    gateway = gateway, attempt = attempt, extra = extra, token = token, owner = owner,
   }
 end
 
--- In the `deadlines` index, unpublished leases come first, by fencing token, with scores below zero.
+-- In the `deadlines` index, unpublished leases come first, by fencing token, with scores below zero. Parked
+-- places come last.
 function records.score(e)
-  return (e.published or e.state == QUEUED) and e.deadline or e.fence - BELOW_ZERO
+  return e.parking_id or (e.published or e.state == QUEUED) and e.deadline or e.fence - BELOW_ZERO
 end
 
 function records.pack_lock(lock)
@@ -69,7 +82,7 @@ end
 
 function records.row(name, e)
   return layout.row(name, e.token, e.owner, e.fence, e.deadline, e.since, e.state, e.mode, e.limit, e.ttl,
-    e.replaced, e.gateway, e.attempt)
+    e.extra, e.gateway, e.attempt)
 end
 
 return records

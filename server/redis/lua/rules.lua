@@ -23,17 +23,16 @@ function rules.admits(lock, limit)
   return true
 end
 
--- Keeps a place alive, and records the current epoch in its `replaced`. `advance` grants only a place that
--- was kept in this epoch. An older one may belong to an attempt that has ended, and would never undo its
--- grant.
+-- Keeps a place alive, and records the current epoch in it. `advance` grants only a place that was kept in
+-- this epoch. An older one may belong to an attempt that has ended, and would never undo its grant.
 function rules.keep(place)
-  place.deadline, place.replaced = now + limits.placeMs, epoch.first()
+  place.deadline, place.parking_id, place.extra = now + limits.placeMs, false, epoch.first()
 end
 
 -- Asks the attempt that owns a place to look at it again.
 function rules.wake(lock, place)
   notices.wake(place)
-  if records.is_parked(place, now) then require("parking").unpark(lock, place) end
+  if place.parking_id then require("parking").unpark(lock, place) end
 end
 
 -- Turns a place into a lease.
@@ -42,7 +41,7 @@ function rules.promote(lock, entry)
   assert(entry.state == QUEUED and rules.admits(lock, entry.limit), "only an admissible place is granted")
   storage.remove(lock, entry)
   entry.state, entry.fence, entry.since, entry.deadline = HELD, epoch.next_fence(), now, now + entry.ttl
-  entry.replaced = 0
+  entry.parking_id, entry.extra = false, 0
   storage.add(lock, entry)
 end
 
@@ -53,7 +52,7 @@ function rules.advance(lock)
     local head = storage.head(lock)
     -- The sweep removes an overdue head, and then calls this function again.
     if head.deadline < now or not rules.admits(lock, head.limit) then return end
-    local own = head.gateway == call.gateway and head.attempt ~= 0 and head.replaced == epoch.first()
+    local own = head.gateway == call.gateway and head.attempt ~= 0 and records.kept_in(head) == epoch.first()
     if not own or direct_grants_left == 0 then return rules.wake(lock, head) end
     direct_grants_left = direct_grants_left - 1
     rules.promote(lock, head)
@@ -104,22 +103,22 @@ function rules.find(lock, token)
 end
 
 -- `due` has overdue members of the `deadlines` index. This ends their entries, and some of the places of one
--- overdue term. Returns whether more may be due.
+-- overdue parking id. Returns whether more may be due.
 function rules.sweep(due)
-  local locks, seen, term = {}, {}, nil
+  local locks, seen, lapsed = {}, {}, nil
   local function expire_field(field)
     local lock, entry = storage.at_field(field)
     expire(lock, entry)
     if not seen[lock] then locks[#locks + 1], seen[lock] = lock, true end
   end
   for i = 1, #due do
-    if storage.is_entry(due[i]) then expire_field(due[i]) else term = term or due[i] end
+    if storage.is_entry(due[i]) then expire_field(due[i]) else lapsed = lapsed or due[i] end
   end
-  if term then
-    for _, field in ipairs(require("parking").lapsed_places(term)) do expire_field(field) end
+  if lapsed then
+    for _, field in ipairs(require("parking").lapsed_places(lapsed)) do expire_field(field) end
   end
   for i = 1, #locks do rules.advance(locks[i]) end
-  return term ~= nil or #due == limits.sweepStep
+  return lapsed ~= nil or #due == limits.sweepStep
 end
 
 return rules

@@ -82,17 +82,17 @@ local function acquire(name, bytes, token, attempt, mode, limit, ttl, owner, sta
 end
 
 local function renew(name, bytes, token, asked_ttl)
-  local form, waiters, flag, state, mode, limit, fence, deadline, since, ttl, granter, _, replaced, holder,
+  local form, waiters, flag, state, mode, limit, fence, deadline, since, ttl, granter, _, extra, holder,
     owner = layout.unpack_mutex(bytes)
   if holder ~= token or flag ~= PUBLISHED or state ~= HELD or deadline < now then return end
   deadline = math.max(deadline, now + (asked_ttl > 0 and asked_ttl or ttl))
   scored = add(scored, string.format("%d", deadline), name)
-  local row = layout.row(name, token, owner, fence, deadline, since, state, mode, limit, ttl, replaced,
+  local row = layout.row(name, token, owner, fence, deadline, since, state, mode, limit, ttl, extra,
     granter, 0)
   log = log or require("log")
   log.put(row)
   return struct.pack(COUNTS_AND_ENTRY, form, 1, waiters, flag, state, mode, limit, fence, deadline, since,
-    ttl, granter, 0, replaced, #token, token, #owner, owner), "held", row
+    ttl, granter, 0, extra, #token, token, #owner, owner), "held", row
 end
 
 -- Grants the head of the queue, if it wants a mutex and `rules.advance` would grant it. Returns the record.
@@ -103,11 +103,11 @@ local function hand_over(name, waiters)
   local field = member and layout.field(name, string.sub(member, #prefix + NUMBER_BYTES + 1))
   local head = field and redis.call("HGET", LOCKS, field)
   if not head then return end
-  local _, _, mode, limit, _, deadline, _, ttl, place_gateway, attempt, kept_in, token, owner =
+  local _, _, mode, limit, _, expiry, _, ttl, place_gateway, attempt, kept_in, token, owner =
     layout.unpack_entry(head, 1)
   -- `rules.keep` explains why a place records an epoch.
   local own = place_gateway == gateway and attempt ~= 0 and kept_in == epoch_start
-  if not own or limit ~= 1 or deadline < now then return end
+  if not own or limit ~= 1 or expiry < now then return end
   local record = grant(name, WITH_SOLE, waiters - 1, token, attempt, mode, ttl, owner)
   deleted, order_removed = add(deleted, field), add(order_removed, member)
   reply[REPLY_EVENTS] = add(add(reply[REPLY_EVENTS], "granted", attempt), counter)

@@ -179,10 +179,8 @@ function storage.reindex(field)
   if not storage.is_entry(field) then return end
   local lock, entry = storage.at_field(field)
   if entry then
-    -- The member for a parked place's term may be lost with the index. So the place ends unless it is
-    -- claimed.
-    local now = require("call").now
-    local score = records.is_parked(entry, now) and now or records.score(entry)
+    -- The member for a parking id may be lost with the index. So a parked place ends unless it is claimed.
+    local score = entry.parking_id and require("call").now or records.score(entry)
     command("ZADD", DEADLINES, string.format("%d", score), field)
   end
   if field ~= lock.name then

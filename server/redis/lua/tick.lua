@@ -29,7 +29,7 @@ local storage = require("storage")
 local asked = call.tick
 
 local tick = {}
-local entry, term, peers = 0, 0, {}
+local enrolment, parking_id, peers = 0, 0, {}
 
 -- Publishes the leases that have lasted. Returns whether more may be due.
 function tick.publish()
@@ -57,7 +57,11 @@ function tick.write(state, all_published)
   end
   -- Sign off only when all is published. A peer that reads the sign-off has then read all the caller's
   -- writes.
-  if asked.leaving and all_published then roster.sign_off() else entry, term = roster.enrol(state) end
+  if asked.leaving and all_published then
+    roster.sign_off()
+  else
+    enrolment, parking_id = roster.enrol(state)
+  end
   for _, message in ipairs(asked.messages) do log.put(message) end
   log.trim()
   if state.open_for or asked.peers then
@@ -66,7 +70,7 @@ function tick.write(state, all_published)
       if asked.peers and not gateway.is_caller then
         peers[#peers + 1] = {
           gateway.id, gateway.host, flag(gateway.present), flag(gateway.merged), gateway.mark,
-          gateway.ticked_at, flag(gateway.same_seat), gateway.entry,
+          gateway.ticked_at, flag(gateway.same_seat), gateway.enrolment,
         }
       end
     end
@@ -86,7 +90,7 @@ local function scan()
 end
 
 -- Runs after the commit. Returns
--- {position, pages, cursor, scanned, mark, ranges, entry, term, peers, history, frozen}:
+-- {position, pages, cursor, scanned, mark, ranges, enrolment, parking id, peers, history, frozen}:
 --   position  -1 if the log has dropped pages that the mirror needs
 --   mark      0 unless the mirror now has every published lease. Then it also covers `ranges`
 function tick.read(state)
@@ -100,10 +104,10 @@ function tick.read(state)
     if mark < state.first then mark = 0 else ranges = covered.up_to(mark) end
   end
   local is_news = position ~= asked.position or asked.cursor ~= "" or mark ~= asked.mark
-  if entry > 0 then roster.save_heartbeat(is_news) end
+  if enrolment > 0 then roster.save_check_in(is_news) end
   return {
-    position or -1, pages or {}, cursor, scanned, mark, ranges, entry, term, peers, state.history or "",
-    flag(state.frozen),
+    position or -1, pages or {}, cursor, scanned, mark, ranges, enrolment, parking_id, peers,
+    state.history or "", flag(state.frozen),
   }
 end
 

@@ -1,6 +1,6 @@
 -- A tombstone records the end of a lease that Redis doesn't cover, so that a late gateway can't restore
 -- that lease. Each is a lease on a reserved lock, and is mirrored and restored as any other.
--- Its `owner` is the name of the ended lease's lock, and its `replaced` is a fencing token or 0.
+-- Its `owner` is the name of the ended lease's lock, and its target is a fencing token or 0.
 --
 --   Made by                          Ends
 --   the end of a known lease         the lease with that fencing token
@@ -11,6 +11,7 @@ local call = require("call")
 local covered = require("covered")
 local epoch = require("epoch")
 local leases = require("leases")
+local records = require("records")
 local storage = require("storage")
 
 local tombstones = {}
@@ -30,13 +31,12 @@ end
 -- Returns whether it is the first with this key.
 local function add(key, name, fence)
   local same = storage.entry(tombstone_lock, key)
-  if same and fence > 0 and same.replaced == fence then return end
+  if same and fence > 0 and records.target(same) == fence then return end
   local most = call.recovering and limits.maxTombstonesInWindow or limits.maxTombstones
   local old = same or tombstone_lock.holders >= most and storage.holders(tombstone_lock, 0, 1)[1]
   if old then leases.remove(tombstone_lock, old) end
-  local tombstone = leases.reserved(key, name, epoch.next_fence(), limits.sealMs + limits.recoveryWindowMs)
-  tombstone.replaced = fence
-  leases.add_published(tombstone_lock, tombstone)
+  local ttl = limits.sealMs + limits.recoveryWindowMs
+  leases.add_published(tombstone_lock, leases.reserved(key, name, epoch.next_fence(), ttl, fence))
   return not same
 end
 
@@ -45,19 +45,20 @@ function tombstones.add_for_fence(name, fence)
 end
 
 function tombstones.add_for_release(name, token, fence)
-  local needless = fence > 0 and covered.has(fence) or covered.is_sealed()
+  local needless = fence > 0 and covered.has(fence) or covered.has_all_earlier_epochs()
   return not needless and add(key_of_release(name, token, fence), name, fence)
 end
 
 function tombstones.add_for_cooldown(name, lease)
-  if not covered.is_sealed() then add(key_of_release(name, lease.token, COOLED), name, lease.fence) end
+  if covered.has_all_earlier_epochs() then return end
+  add(key_of_release(name, lease.token, COOLED), name, lease.fence)
 end
 
 -- Whether this lease's release put its cooldown on an earlier lease, such as the one before a swap.
 function tombstones.missed_cooldown(name, lease)
   if tombstone_lock.holders == 0 then return false end
   local release = storage.entry(tombstone_lock, key_of_release(name, lease.token, COOLED))
-  return release and release.replaced < lease.fence and lease.fence < release.fence
+  return release and records.target(release) < lease.fence and lease.fence < release.fence
 end
 
 -- Whether a tombstone says that this lease has ended. A second release doesn't end a cooldown.
@@ -71,10 +72,10 @@ function tombstones.has(name, lease)
 end
 
 -- The lock and the lease that a restored tombstone ends, if that lease is here.
-function tombstones.target(tombstone)
+function tombstones.ended_by(tombstone)
   local lock = storage.lock(tombstone.owner)
   local token = string.match(tombstone.token, "^(.-)" .. RESERVED)
-  local lease = token and storage.entry(lock, token) or storage.holder(lock, tombstone.replaced)
+  local lease = token and storage.entry(lock, token) or storage.holder(lock, records.target(tombstone))
   if lease and lease.state ~= QUEUED and tombstones.has(lock.name, lease) then return lock, lease end
 end
 

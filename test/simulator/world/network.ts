@@ -1,6 +1,6 @@
 // One gateway's connections to the simulated servers. Each keeps its order, as TCP does.
 import * as limits from "../../../server/limits.js";
-import type { Connection, ConnectionListener, Dial } from "../../../server/redis/connection.js";
+import type { ConnectionListener, Dial, RedisConnection } from "../../../server/redis/connection.js";
 import { type Life, noticeMs } from "../oracle/history.js";
 import type { GatewayFault } from "../plan.js";
 import { type Commands, ReplyError, type Session } from "./commands.js";
@@ -64,7 +64,7 @@ export class Network {
   }
 }
 
-class SimulatedConnection implements Connection, Session, Socket {
+class SimulatedConnection implements RedisConnection, Session, Socket {
   server!: Server;
   readonly channels = new Set<string>();
   written = 0;
@@ -111,7 +111,7 @@ class SimulatedConnection implements Connection, Session, Socket {
   }
 
   call(command: string, ...args: Argument[]): Promise<unknown> {
-    if (this.closed) return Promise.reject(new Error("Connection is closed."));
+    if (this.closed) return Promise.reject(new Error("RedisConnection is closed."));
     this.toServer(() => {
       this.unread.push({ command: command.toUpperCase(), args });
       return this.read();
@@ -131,7 +131,7 @@ class SimulatedConnection implements Connection, Session, Socket {
     connections.delete(this);
     this.channels.clear();
     loop.soon(() => {
-      for (const { reject } of this.unanswered.splice(0)) reject(new Error("Connection is closed."));
+      for (const { reject } of this.unanswered.splice(0)) reject(new Error("RedisConnection is closed."));
       this.listener.closed();
     });
   }
