@@ -13,7 +13,7 @@ const constants = new Map([
 ]);
 
 /** Puts the values of constants.lua and limits.ts in place of their names. */
-export function withConstants(lua: string): string {
+function withConstants(lua: string): string {
   return lua.replace(/\blimits\.\w+|\b[A-Z_]+\b/g, (name) => constants.get(name) ?? name);
 }
 

@@ -1,60 +1,41 @@
 // What can be put under the faults.
+import { locks, type Mutation, noUndo, queueJump, redis, reversedQueue } from "../framework/mutants.js";
 import type { Violation } from "./check/holds.js";
 
-export interface Mutation {
-  /** In dist/. */
-  file: string;
-  /** It must occur exactly once. */
-  find: string;
-  replace: string;
+interface CaughtMutation extends Mutation {
   caughtBy: Violation["check"];
 }
 
 /** Fenceline with one safeguard cut out. */
 export const mutants = {
   "no-replay": {
-    file: "server/locks/merge.js",
-    find: "this.step ??= this.makeStep();",
-    replace: "this.step ??= { ...this.makeStep(), replays: [] };",
+    file: locks("merge"),
+    from: "this.step ??= this.makeStep();",
+    to: "this.step ??= { ...this.makeStep(), replays: [] };",
     caughtBy: "overlap",
   },
   "no-confirmation": {
-    file: "server/redis/confirmer.js",
-    find: "const { voters } = this;",
-    replace: "const voters = undefined;",
+    file: redis("confirmer"),
+    from: "const { voters } = this;",
+    to: "const voters = undefined;",
     caughtBy: "overlap",
   },
   "no-wait": {
-    file: "server/locks/roster.js",
-    find: "get hasWaited() {",
-    replace: "get hasWaited() { return true;",
+    file: locks("roster"),
+    from: "get hasWaited() {",
+    to: "get hasWaited() { return true;",
     caughtBy: "overlap",
   },
   "no-timer": {
     file: "client/typescript/lease.js",
-    find: "ring() {",
-    replace: "ring() { if (this.safeUntil - performance.now() < 20) return;",
+    from: "ring() {",
+    to: "ring() { if (this.safeUntil - performance.now() < 20) return;",
     caughtBy: "overlap",
   },
-  "no-undo": {
-    file: "server/locks/attempt.js",
-    find: "async run(key) {",
-    replace: "async run(key) { return;",
-    caughtBy: "freed",
-  },
-  "queue-jump": {
-    file: "server/redis/lua/acquiring.lua",
-    find: "lock.waiters == 0 and",
-    replace: "(lock.waiters == 0 or not stays) and",
-    caughtBy: "order",
-  },
-  "reversed-queue": {
-    file: "server/redis/lua/acquiring.lua",
-    find: "ticket, now - waited)",
-    replace: "2 ^ 50 - ticket % 2 ^ 50, now - waited)",
-    caughtBy: "order",
-  },
-} satisfies Record<string, Mutation>;
+  "no-undo": { ...noUndo, caughtBy: "freed" },
+  "queue-jump": { ...queueJump, caughtBy: "order" },
+  "reversed-queue": { ...reversedQueue, caughtBy: "order" },
+} satisfies Record<string, CaughtMutation>;
 type Mutant = keyof typeof mutants;
 
 /** These lock on Redis directly, and only exclusively. */
@@ -64,4 +45,4 @@ export type Subject = "fenceline" | Mutant | (typeof peers)[number];
 export const subjects: readonly Subject[] = ["fenceline", ...(Object.keys(mutants) as Mutant[]), ...peers];
 
 export const isPeer = (subject: Subject): boolean => peers.some((peer) => peer === subject);
-export const mutationOf = (subject: Subject): Mutation | undefined => mutants[subject as Mutant];
+export const mutationOf = (subject: Subject): CaughtMutation | undefined => mutants[subject as Mutant];

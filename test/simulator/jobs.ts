@@ -1,5 +1,7 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import type { Result, Task } from "./worker.js";
 
 /** Worlds that one job runs side by side, so that their round trips to Redis are shared. */
@@ -11,8 +13,9 @@ export type Order = Omit<Task, "lane">;
 export class Jobs {
   private constructor(private readonly workers: ChildProcess[]) {}
 
-  static async start(count: number, mutant = ""): Promise<Jobs> {
-    const file = new URL("worker.js", import.meta.url);
+  /** `root` is the project, or a mutant of it. */
+  static async start(count: number, root: string): Promise<Jobs> {
+    const file = pathToFileURL(join(root, "dist/test/simulator/worker.js"));
     // Before the worker's own imports, which load the limits.
     const hook = `import { register } from "node:module"; register("${new URL("small-steps.js", file)}");`;
     const execArgv = [
@@ -20,7 +23,7 @@ export class Jobs {
       "--import",
       `data:text/javascript,${encodeURIComponent(hook)}`,
     ];
-    const workers = Array.from({ length: count }, () => fork(file, [`${lanes}`, mutant], { execArgv }));
+    const workers = Array.from({ length: count }, () => fork(file, [`${lanes}`], { execArgv }));
     const jobs = new Jobs(workers);
     await Promise.all(
       workers.map((worker) =>

@@ -1,11 +1,17 @@
 // `npm run simulate`: hands schedules to the jobs, and reports on them.
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { projectRoot } from "../framework/gateway.js";
+import { buildMutant, type Mutation, mutatedText } from "../framework/mutants.js";
 import { Jobs, type Order } from "./jobs.js";
-import { checkApplies, mutants } from "./mutants.js";
+import { mutants } from "./mutants.js";
 import { parseOptions } from "./options.js";
 import { excuses } from "./oracle/excuses.js";
 import type { Result, ScheduleId } from "./worker.js";
 
 const options = parseOptions();
+const mutantFolder = join(projectRoot, `.fenceline/mutant-${process.pid}`);
+process.on("exit", () => rmSync(mutantFolder, { recursive: true, force: true }));
 const figure = (n: number): string => Math.round(n).toLocaleString("en");
 
 function print({ task, setting, trace, violation }: Result, mutant: string | undefined): void {
@@ -40,7 +46,8 @@ function printCounts(counts: Map<string, number>): void {
 /** Returns whether it passed. */
 async function simulate(mutant: string | undefined): Promise<boolean> {
   const startedAt = performance.now();
-  const jobs = await Jobs.start(options.jobs, mutant);
+  if (mutant) buildMutant(mutants[mutant] as Mutation, mutantFolder);
+  const jobs = await Jobs.start(options.jobs, mutant ? mutantFolder : projectRoot);
   const failures = new Map<string, ScheduleId[]>();
   const counts = new Map<string, number>();
   let [ran, virtualMs] = [0, 0];
@@ -102,7 +109,7 @@ async function simulate(mutant: string | undefined): Promise<boolean> {
 }
 
 try {
-  for (const mutant of options.mutant) checkApplies(mutant);
+  for (const mutant of options.mutant) mutatedText(mutants[mutant] as Mutation);
 } catch (error) {
   console.error((error as Error).message);
   process.exit(2);

@@ -1,35 +1,15 @@
 // Fenceline with one safeguard taken out. The simulator must notice each.
-import { readFileSync } from "node:fs";
-import { withConstants } from "../../server/redis/script.js";
+import { locks, lua, type Mutation, noUndo, queueJump, redis, reversedQueue } from "../framework/mutants.js";
 
-export interface Mutant {
-  /** Under dist/: a Lua file, or the JavaScript that the build made. */
-  file: string;
-  /** Text that the file has exactly once. */
-  from: string;
-  to: string;
+interface Mutant extends Mutation {
   /** A scripted schedule that it fails. */
   caughtIn: string;
 }
 
-const lua = (name: string): string => `server/redis/lua/${name}.lua`;
-const locks = (name: string): string => `server/locks/${name}.js`;
-const redis = (name: string): string => `server/redis/${name}.js`;
-
 export const mutants: Record<string, Mutant> = {
   // The queue.
-  "try-once-jumps-the-queue": {
-    file: lua("acquiring"),
-    from: "lock.waiters == 0 and",
-    to: "(lock.waiters == 0 or not stays) and",
-    caughtIn: "queue-through-a-flush",
-  },
-  "recovery-reverses-queues": {
-    file: lua("acquiring"),
-    from: "ticket, now - waited)",
-    to: "2 ^ 50 - ticket % 2 ^ 50, now - waited)",
-    caughtIn: "queue-through-a-flush",
-  },
+  "try-once-jumps-the-queue": { ...queueJump, caughtIn: "queue-through-a-flush" },
+  "recovery-reverses-queues": { ...reversedQueue, caughtIn: "queue-through-a-flush" },
   "head-is-never-woken": {
     file: lua("rules"),
     from: "then return rules.wake(lock, head) end",
@@ -86,12 +66,7 @@ export const mutants: Record<string, Mutant> = {
     to: "const past = false",
     caughtIn: "grant-is-read-after-the-merge",
   },
-  "no-undo": {
-    file: locks("attempt"),
-    from: "async run(key) {",
-    to: "async run(key) { return;",
-    caughtIn: "unreported-grant-is-mirrored-then-undone",
-  },
+  "no-undo": { ...noUndo, caughtIn: "unreported-grant-is-mirrored-then-undone" },
   "no-batch-numbers": {
     file: lua("epoch"),
     from: "tonumber(call.number) <= last_batch",
@@ -459,23 +434,3 @@ export const mutants: Record<string, Mutant> = {
     caughtIn: "release-at-a-deposed-primary-then-death",
   },
 };
-
-export const urlOf = ({ file }: Mutant): string => new URL(`../../${file}`, import.meta.url).href;
-
-/** Throws if the code has changed under the mutant. */
-export function checkApplies(name: string): void {
-  const mutant = mutants[name] as Mutant;
-  const times = readFileSync(new URL(urlOf(mutant)), "utf8").split(mutant.from).length - 1;
-  if (times !== 1)
-    throw new Error(
-      `the mutant ${name} needs its text once in ${mutant.file}, not ${times} times: ${mutant.from}`,
-    );
-}
-
-/** Changes the file's text, alone or as a part of the script. Other text passes unchanged. */
-export function mutate(text: string, mutant: Mutant): string {
-  const original = readFileSync(new URL(urlOf(mutant)), "utf8");
-  const changed = original.replace(mutant.from, () => mutant.to);
-  const asLoaded = mutant.file.endsWith(".lua") ? withConstants : String;
-  return text.replace(asLoaded(original), () => asLoaded(changed));
-}

@@ -24,7 +24,7 @@ export function simulated(
   { redis, ...options }: GatewayOptions & { redis?: Partial<Plan> } = {},
 ) {
   return async () => {
-    const [scheduler, engine] = [new Scheduler(), await Engine.start(databasesOfWorld, (source) => source)];
+    const [scheduler, engine] = [new Scheduler(), await Engine.start(databasesOfWorld)];
     const setting = plan([], { scanPage: 500, ...redis });
     const history = new History(scheduler, setting);
     await new Promise((resolve, crash) => {

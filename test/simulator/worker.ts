@@ -1,12 +1,11 @@
 // One job: a process with a redis-server of its own, which runs the schedules that main.ts sends it.
-import { register } from "node:module";
 import { generate } from "./generate.js";
-import { mutants, mutate } from "./mutants.js";
 import type { Plan } from "./plan.js";
 import { scripted } from "./scripted/index.js";
 import { shrink } from "./shrink.js";
+import { databasesOfWorld } from "./world/deployment.js";
 import { Engine } from "./world/engine.js";
-import type { Outcome } from "./world/world.js";
+import { type Outcome, runPlan } from "./world/world.js";
 
 /** A seed, or the name of a scripted schedule. */
 export type ScheduleId = number | string;
@@ -25,15 +24,8 @@ export interface Result extends Outcome {
   setting: string;
 }
 
-const [lanes, mutantName = ""] = process.argv.slice(2);
-const mutant = mutants[mutantName];
-if (mutant) register("./mutant-loader.js", import.meta.url, { data: mutant });
-// Only now, so that the gateway's modules load through the hook.
-const { runPlan } = await import("./world/world.js");
-const { databasesOfWorld } = await import("./world/deployment.js");
-const engine = await Engine.start(Number(lanes) * databasesOfWorld, (source) =>
-  mutant ? mutate(source, mutant) : source,
-);
+const lanes = Number(process.argv[2]);
+const engine = await Engine.start(lanes * databasesOfWorld);
 
 async function perform(task: Task): Promise<Result> {
   const place = { engine, firstDatabase: task.lane * databasesOfWorld };

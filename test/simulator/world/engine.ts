@@ -82,14 +82,13 @@ export class Engine {
     private readonly server: RedisServer,
     private readonly redis: Redis,
     private readonly writeCommands: string,
-    private readonly mutate: (source: string) => string,
   ) {}
 
-  static async start(databases: number, mutate: (source: string) => string): Promise<Engine> {
+  static async start(databases: number): Promise<Engine> {
     const server = await RedisServer.start(["--databases", `${databases}`, "--unixsocket", "redis.sock"]);
     const redis = new Redis({ path: `${server.folder}/redis.sock`, protocol: 2, retryStrategy: null });
     const writes = (await redis.call("ACL", "CAT", "write")) as string[];
-    return new Engine(server, redis, ` ${writes.join(" ").toUpperCase()} `, mutate);
+    return new Engine(server, redis, ` ${writes.join(" ").toUpperCase()} `);
   }
 
   async stop(): Promise<void> {
@@ -100,7 +99,7 @@ export class Engine {
   load(source: string): Script {
     let script = this.scripts.get(source);
     if (!script) {
-      const text = surrounded(this.mutate(source)).replace("WRITES", this.writeCommands);
+      const text = surrounded(source).replace("WRITES", this.writeCommands);
       script = { sha: sha1(source), loadedSha: sha1(text) };
       this.scripts.set(source, script);
       void this.call("SCRIPT", "LOAD", text);
