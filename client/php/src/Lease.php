@@ -375,9 +375,11 @@ class Lease
         try {
             $this->settleSwap();
             $call();
-        } catch (LeaseLostException $loss) {
-            $this->lose();
-            throw $loss;
+            $this->calls->noteRenewal(null);
+        } catch (LockException $failure) {
+            $failure instanceof LockBusyException || $this->calls->noteRenewal($failure);
+            $failure instanceof LeaseLostException && $this->lose();
+            throw $failure;
         }
     }
 
@@ -433,6 +435,6 @@ class Lease
     private function lost(string $how): LeaseLostException
     {
         $how = $this->pid === getmypid() ? $how : 'belongs to the process that this one was forked from';
-        return new LeaseLostException("the lease on '{$this->name()}' $how");
+        return $this->calls->loss("the lease on '{$this->name()}' $how");
     }
 }

@@ -19,6 +19,9 @@ use Fenceline\Internal\Terms;
  */
 class LeaseGroup
 {
+    /** A new group may have this much less time than its last lease, so that one with no wait needs no renewal. */
+    private const MAX_LAG_MS = 250;
+
     /** @var list<Lease> */
     private array $leases = [];
 
@@ -53,7 +56,12 @@ class LeaseGroup
                 $group->leases[] = Lease::acquire($callsOf($name), $termsOf($name), $leftMs, $keepAlive);
                 $keepAlive();
             }
-            return $group->remainingMs() > 0 ? $group : throw new LeaseLostException('an earlier lease has ended');
+            // The first leases have run while it waited for the others.
+            $group->renewBelow(end($group->leases)->remainingMs() - min(intdiv($first->ttlMs, 20), self::MAX_LAG_MS));
+            foreach ($group->leases as $lease) {
+                $lease->remainingMs() > 0 || throw $lease->calls()->loss("the lease on '{$lease->name()}' has ended");
+            }
+            return $group;
         } catch (\Throwable $failure) {
             try {
                 array_map(static fn (Lease $lease) => $lease->markUnused(), $group->leases);

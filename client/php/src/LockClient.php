@@ -38,20 +38,24 @@ class LockClient
     /**
      * @param string|list<string>|null $address HOST:PORT, or several in a list or with commas.
      *     Default: FENCELINE_ADDRESS, or else 127.0.0.1:50051.
-     * @param ?string $token The bearer token. Default: FENCELINE_TOKEN.
-     * @param ?Tls $tls Default: clear text.
-     * @param bool $allowInsecureToken Sends the token in clear text even beyond loopback.
+     * @param ?string $token The bearer token. Default: the one in FENCELINE_TOKEN_FILE, or else FENCELINE_TOKEN.
+     * @param Tls|false|null $tls False is clear text.
+     *     Default: as FENCELINE_TLS, FENCELINE_CA, FENCELINE_CERT and FENCELINE_KEY say, or else clear text.
+     * @param ?bool $allowInsecureToken Sends the token in clear text even beyond loopback.
+     *     Default: FENCELINE_ALLOW_INSECURE_TOKEN.
      * @param int $retryMs For how long a call keeps trying while no gateway can serve it.
+     * @param ?string $tokenFile In place of $token, a file that has it. It is read again for each call.
      */
     public function __construct(
         string|array|null $address = null,
         #[\SensitiveParameter] ?string $token = null,
-        ?Tls $tls = null,
-        bool $allowInsecureToken = false,
+        Tls|false|null $tls = null,
+        ?bool $allowInsecureToken = null,
         int $retryMs = self::RETRY_MS,
+        #[\SensitiveParameter] ?string $tokenFile = null,
     ) {
         $this->channel = $this->openChannel(
-            Endpoint::all($address, $token, $tls, $allowInsecureToken),
+            Endpoint::all($address, $token, $tokenFile, $tls, $allowInsecureToken),
             Limits::range('retryMs', $retryMs, 0, Limits::MAX_WAIT_MS),
         );
     }

@@ -19,7 +19,8 @@ spl_autoload_register(static function (string $class): void {
     }
 });
 
-foreach (['FENCELINE_ADDRESS', 'FENCELINE_TOKEN'] as $developersOwn) {
+foreach (['ADDRESS', 'TOKEN', 'TOKEN_FILE', 'ALLOW_INSECURE_TOKEN', 'TLS', 'CA', 'CERT', 'KEY'] as $setting) {
+    $developersOwn = "FENCELINE_$setting";
     putenv($developersOwn);
     unset($_ENV[$developersOwn], $_SERVER[$developersOwn]);
 }

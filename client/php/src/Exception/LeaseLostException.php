@@ -9,8 +9,9 @@ use Fenceline\Status;
 /** The lease has ended, or may have: stop the guarded work. */
 final class LeaseLostException extends LockException
 {
-    public function __construct(string $message)
+    /** @param ?\Throwable $cause The last failure to renew the lease. */
+    public function __construct(string $message, ?\Throwable $cause = null)
     {
-        parent::__construct($message, Status::NotFound);
+        parent::__construct($cause === null ? $message : "$message: {$cause->getMessage()}", Status::NotFound, $cause);
     }
 }

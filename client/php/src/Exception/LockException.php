@@ -9,9 +9,9 @@ use Fenceline\Status;
 /** Every failure of the client. Those that callers act on have subclasses. */
 class LockException extends \RuntimeException
 {
-    public function __construct(string $message, public readonly Status $status)
+    public function __construct(string $message, public readonly Status $status, ?\Throwable $previous = null)
     {
-        parent::__construct($message, $status->value);
+        parent::__construct($message, $status->value, $previous);
     }
 
     public static function invalid(string $message): self

@@ -5,7 +5,9 @@ declare(strict_types=1);
 namespace Fenceline\Internal;
 
 use Fenceline\Exception\ClientClosedException;
+use Fenceline\Exception\LockException;
 use Fenceline\Exception\UnavailableException;
+use Fenceline\Status;
 
 /**
  * @internal One call, sent to address after address until a gateway answers. A silent attempt stays open while the next
@@ -35,6 +37,8 @@ final class Call
     private const READ_MS = 250;
     /** If a step exceeds its time limit by this much, the process was paused. */
     private const PAUSE_MS = 100;
+    /** After a refusal, a token's file offers its latest token and the last one that worked. */
+    private const OTHER_TOKENS = 2;
 
     /** Whether a gateway may have acted on an attempt without this process hearing the outcome. */
     public bool $inDoubt = false;
@@ -44,6 +48,7 @@ final class Call
     private int $index;
     private int $attempts = 0;
     private int $attemptsSinceHeard = 0;
+    private int $refusals = 0;
     /** @var array<string, UnavailableException> The last at each address. */
     private array $failures = [];
     /** Time since the start, without pauses of this process. The next three are readings of it. */
@@ -58,7 +63,8 @@ final class Call
 
     /**
      * @param int $patienceMs How long the first attempt may be silent.
-     * @param ?\Closure(): void $meanwhile Runs between reads, and ends the call if it throws.
+     * @param ?\Closure(self): void $meanwhile Runs between reads, and ends the call if it throws.
+     * @param int $meanwhileMs It runs at least this often.
      */
     public function __construct(
         private readonly Channel $channel,
@@ -67,6 +73,7 @@ final class Call
         private readonly int $waitMs = 0,
         private readonly int $patienceMs = self::SILENCE_MS,
         private readonly ?\Closure $meanwhile = null,
+        private readonly int $meanwhileMs = self::READ_MS,
     ) {
         $this->index = $channel->current; // Another coroutine's call may move that on meanwhile.
         $this->silentBeforeMs = $channel->silentMs();
@@ -106,9 +113,11 @@ final class Call
                         unset($this->open[$key]);
                         $this->inDoubt = true;
                         $this->failed($connection->endpoint, $failure);
+                    } catch (LockException $failure) {
+                        $this->retryWithAnotherToken($connection->endpoint, $failure);
                     }
                 }
-                $this->meanwhile?->__invoke();
+                $this->meanwhile?->__invoke($this);
             }
         } finally {
             $this->channel->setSilentMs($this->silentBeforeMs + $this->ranMs - $this->heardAtMs);
@@ -142,7 +151,7 @@ final class Call
         $endpoint = $this->channel->endpoints[$this->index++ % count($this->channel->endpoints)];
         $this->attempts++;
         $this->attemptsSinceHeard++;
-        $waitMs = $this->attempts === 1 ? $this->waitMs : Clock::msUntil($this->waitEndsAtMs);
+        $waitMs = $this->ranMs === 0.0 ? $this->waitMs : Clock::msUntil($this->waitEndsAtMs);
         try {
             $this->open[] = $connection = $this->channel->attempt(
                 $endpoint,
@@ -156,7 +165,7 @@ final class Call
             $this->dialedAtMs = $this->step($patienceMs);
             $this->dialAtMs = $connection->aliveUntilMs = $this->ranMs + $patienceMs;
         } catch (ConnectionFailure $failure) {
-            $this->step($patienceMs);
+            $this->step($failure->unresolved ? Limits::MAX_WAIT_MS : $patienceMs);
             $this->failed($endpoint, $failure);
         }
     }
@@ -165,7 +174,7 @@ final class Call
     private function read(int $key, Attempt $connection): ?array
     {
         $longestMs = count($this->open) === 1 ? self::READ_MS : intdiv(self::READ_MS, 2 * self::MAX_OPEN);
-        $readMs = (int) max(1, min($longestMs, $this->dialAtMs - $this->ranMs));
+        $readMs = (int) max(1, min($longestMs, $this->meanwhileMs, $this->dialAtMs - $this->ranMs));
         try {
             return $connection->read($readMs);
         } finally {
@@ -184,9 +193,7 @@ final class Call
     private function failed(Endpoint $endpoint, UnavailableException $failure): void
     {
         if ($failure instanceof ConnectionFailure && $failure->stale && $this->open === []) {
-            [$this->dialAtMs, $this->attemptsSinceHeard] = [0, max(0, $this->attemptsSinceHeard - 1)];
-            $this->attempts--;
-            $this->index--;
+            $this->takeBackAttempt();
             return;
         }
         $this->failures[$endpoint->address] = $failure;
@@ -196,6 +203,23 @@ final class Call
         // An attempt fails if another takes its place over. Start no new one while that other is alive.
         $aliveUntilMs = max([0, ...array_column($this->open, 'aliveUntilMs')]);
         $this->dialAtMs = max($retryAtMs, $aliveUntilMs);
+    }
+
+    private function retryWithAnotherToken(Endpoint $endpoint, LockException $failure): void
+    {
+        $mayChange = $failure->status === Status::Unauthenticated && $endpoint->tokenFile !== null;
+        if (!$mayChange || ++$this->refusals > self::OTHER_TOKENS) {
+            throw $failure;
+        }
+        $this->takeBackAttempt();
+    }
+
+    /** The next attempt goes to the same address, at once. */
+    private function takeBackAttempt(): void
+    {
+        [$this->dialAtMs, $this->attemptsSinceHeard] = [0, max(0, $this->attemptsSinceHeard - 1)];
+        $this->attempts--;
+        $this->index--;
     }
 
     /** Every address is tried, however short the retry time is. */
@@ -221,7 +245,8 @@ final class Call
         return $this->method === 'Renew' ? 0 : $this->silentBeforeMs;
     }
 
-    private function unavailable(): UnavailableException
+    /** What has gone wrong so far. The channel's next call starts at another address. */
+    public function unavailable(): UnavailableException
     {
         $reasons = [];
         foreach (array_column($this->channel->endpoints, 'address') as $address) {

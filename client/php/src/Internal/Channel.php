@@ -24,7 +24,7 @@ class Channel
         $this->current = getmypid() % count($endpoints);
         $addresses = array_column($endpoints, 'address');
         sort($addresses);
-        $this->deployment = implode(',', $addresses) . " {$endpoints[0]->tlsStamp}";
+        $this->deployment = implode(',', $addresses) . " {$endpoints[0]->tlsId}";
     }
 
     /** For how long this process's calls have been trying since a gateway last answered. */

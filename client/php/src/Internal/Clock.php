@@ -4,12 +4,30 @@ declare(strict_types=1);
 
 namespace Fenceline\Internal;
 
-/** @internal Monotonic time, which no change of the wall clock moves. */
+/**
+ * @internal Time that never goes back. The monotonic clock stops while the machine is suspended, and leases don't. So
+ * this adds each jump of the wall clock that goes forward. A false one can only end a lease early.
+ */
 final class Clock
 {
+    private const JUMP_MS = 10;
+
+    /** How far the wall clock is ahead of the monotonic one. */
+    private static float $offsetMs = INF;
+    private static float $jumpedMs = 0;
+
     public static function nowMs(): float
     {
-        return hrtime(true) / 1e6;
+        $monotonicMs = hrtime(true) / 1e6;
+        $offsetMs = microtime(true) * 1e3 - $monotonicMs;
+        if (abs($offsetMs - self::$offsetMs) > self::JUMP_MS) {
+            if (hrtime(true) / 1e6 - $monotonicMs > self::JUMP_MS / 2) {
+                return self::nowMs(); // The process was paused between the readings.
+            }
+            self::$jumpedMs += max(0, $offsetMs - self::$offsetMs);
+            self::$offsetMs = $offsetMs;
+        }
+        return $monotonicMs + self::$jumpedMs;
     }
 
     /** Whole milliseconds until that moment, or zero once it has passed. */

@@ -15,6 +15,7 @@ class Connection extends Attempt
 
     protected readonly Socket $socket;
     private readonly string $id;
+    private readonly ?\SensitiveParameterValue $token;
     private readonly bool $wasWritten;
     /** What has come and isn't yet part of the head or the body. */
     private string $unparsed = '';
@@ -39,12 +40,13 @@ class Connection extends Attempt
         parent::__construct($endpoint);
         $body = json_encode($request, JSON_UNESCAPED_UNICODE) ?: throw LockException::invalid('text must be UTF-8');
         $this->id = (string) hrtime(true); // A stream belongs to one process, whose clock never repeats.
-        $token = $endpoint->token?->getValue();
+        $this->token = $endpoint->tokenFile?->current() ?? $endpoint->token;
         $message = "POST /fenceline.v1.LockService/$method HTTP/1.1\r\nHost: $endpoint->address\r\n"
-            . ($token === null ? '' : "Authorization: Bearer $token\r\n")
+            . ($this->token === null ? '' : "Authorization: Bearer {$this->token->getValue()}\r\n")
             . ($firstHeartbeatMs === null ? '' : "Fenceline-Heartbeat-Ms: $firstHeartbeatMs\r\n")
             . "Fenceline-Request-Id: $this->id\r\n" . $this->content($body, $timeoutMs);
-        $this->socket = new Socket($endpoint, $connectMs, static::ENDS_WITH_REQUEST);
+        $isUrgent = $method === 'Renew' || $method === 'Release' || isset($request['fencingToken']);
+        $this->socket = new Socket($endpoint, $connectMs, static::ENDS_WITH_REQUEST, $isUrgent);
         $this->sentAtMs = Clock::nowMs();
         $this->wasWritten = $this->socket->write($message);
     }
@@ -53,8 +55,11 @@ class Connection extends Attempt
     {
         $this->heardGateway = false;
         try {
-            return $this->nextMessage($timeoutMs);
+            $message = $this->nextMessage($timeoutMs);
+            $message === null || $this->endpoint->tokenFile?->noteAccepted($this->token);
+            return $message;
         } catch (LockException $failure) {
+            $failure->status === Status::Unauthenticated && $this->endpoint->tokenFile?->noteRefused($this->token);
             $this->close();
             throw $failure;
         }
@@ -148,7 +153,7 @@ class Connection extends Attempt
         if (!str_starts_with('HTTP/1.', substr($this->unparsed, 0, 7))) {
             throw $this->socket->isReused
                 ? new ConnectionFailure('the answer belongs to another request', stale: true)
-                : new ConnectionFailure('the answer is not HTTP/1.1: a gateway of version 0.1.0 needs an upgrade');
+                : new ConnectionFailure('the answer is not HTTP/1.1');
         } elseif ($end === false) {
             return strlen($this->unparsed) > self::MAX_HEAD_BYTES
                 ? throw new ConnectionFailure("the answer's head is too long")
@@ -157,13 +162,17 @@ class Connection extends Attempt
         $head = strtolower(substr($this->unparsed, 0, $end + 2));
         $this->unparsed = substr($this->unparsed, $end + 4);
         if (str_contains($head, "\r\nfenceline-request-id: $this->id\r\n")) {
+            $this->endpoint->isSilent = false;
             return $head;
         } elseif (str_contains($head, "\r\nfenceline-request-id:")) {
             throw new ConnectionFailure('the answer belongs to another request', stale: $this->socket->isReused);
         }
         // It comes from a proxy, or a proxy has dropped the header.
         $http = self::httpStatus($head);
-        throw LockException::of(Status::ofProxy($http), "the answer, HTTP $http, has no Fenceline-Request-Id");
+        throw LockException::of(
+            Status::ofProxy($http),
+            "a proxy or another server answered HTTP $http, with no Fenceline-Request-Id",
+        );
     }
 
     private function takeBody(int $length): bool

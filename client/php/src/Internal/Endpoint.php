@@ -10,67 +10,125 @@ use Fenceline\Tls;
 /** @internal One gateway's address, and the credentials for it. */
 final class Endpoint
 {
+    /** Whether no gateway has answered since the last new connection. The name may then lead somewhere new. */
+    public bool $isSilent = false;
+
     private function __construct(
         public readonly string $address,
         public readonly string $host,
         public readonly ?Tls $tls,
-        /** Changes with the TLS settings and their files, so that no stream that others made is reused. */
-        public readonly string $tlsStamp,
+        /** The same for the same TLS settings. */
+        public readonly string $tlsId,
         public readonly ?\SensitiveParameterValue $token,
+        public readonly ?TokenFile $tokenFile,
     ) {
     }
 
     /**
+     * Takes LockClient's arguments, and for each that is null, the variables that the command reads.
+     *
      * @param string|list<string>|null $addresses
      * @return non-empty-list<self>
      */
     public static function all(
         string|array|null $addresses,
         #[\SensitiveParameter] ?string $token,
-        ?Tls $tls,
-        bool $allowInsecureToken,
+        #[\SensitiveParameter] ?string $tokenFile,
+        Tls|false|null $tls,
+        ?bool $allowInsecureToken,
     ): array {
-        $token = self::bearer($token ?? self::environment('FENCELINE_TOKEN') ?? '');
-        $addresses ??= self::environment('FENCELINE_ADDRESS') ?? '127.0.0.1:50051';
-        $tlsStamp = $tls === null ? '' : self::stampOf($tls);
+        $tokenFile = self::tokenFile($token, $tokenFile);
+        $token = $tokenFile === null ? self::bearer($token ?? self::variable('FENCELINE_TOKEN')) : null;
+        $addresses ??= self::setting('FENCELINE_ADDRESS') ?? '127.0.0.1:50051';
+        $tls = ($tls ?? self::defaultTls()) ?: null;
+        $tlsId = $tls === null ? '' : hash('xxh3', "$tls->caFile\0$tls->certFile\0$tls->keyFile");
         $endpoints = [];
         foreach (preg_split('/[\s,]+/', implode(',', (array) $addresses), flags: PREG_SPLIT_NO_EMPTY) as $address) {
             $host = self::hostOf($address);
-            if ($token !== null && $tls === null && !$allowInsecureToken && !self::isLoopback($host)) {
+            $isExposed = ($token ?? $tokenFile) !== null && $tls === null && !self::isLoopback($host);
+            if ($isExposed && !($allowInsecureToken ?? self::isOn('FENCELINE_ALLOW_INSECURE_TOKEN'))) {
                 throw LockException::invalid(
                     "the bearer token would go to $address in clear text: give tls, or set allowInsecureToken",
                 );
             }
-            $endpoints[] = new self($address, $host, $tls, $tlsStamp, $token);
+            $endpoints[] = new self($address, $host, $tls, $tlsId, $token, $tokenFile);
         }
         return $endpoints ?: throw LockException::invalid('address must name at least one gateway');
     }
 
-    private static function stampOf(Tls $tls): string
+    /** Null if it can't be a token. */
+    public static function cleanToken(#[\SensitiveParameter] string $typed): ?string
     {
-        clearstatcache();
-        $stamp = 'tls';
-        foreach ([$tls->caFile, $tls->certFile, $tls->keyFile] as $file) {
-            $stat = $file === null ? false : @stat($file);
-            $stamp .= $stat === false ? ",$file" : ",$file $stat[dev] $stat[ino] $stat[size] $stat[mtime] $stat[ctime]";
-        }
-        return hash('xxh3', $stamp);
+        $token = trim(str_replace("\u{feff}", '', $typed));
+        return preg_match('/^(["\']?)([ -~]*)\1$/D', $token, $parts) === 1 ? $parts[2] : null;
     }
 
-    /** Symfony's .env files reach only $_ENV and $_SERVER. */
-    private static function environment(string $name): ?string
+    /** A number below 2^30 that changes with the TLS files. Zero without any. */
+    public function tlsStamp(): int
     {
-        $value = (string) ($_ENV[$name] ?? $_SERVER[$name] ?? getenv($name));
+        $stamp = '';
+        foreach ([$this->tls?->caFile, $this->tls?->certFile, $this->tls?->keyFile] as $file) {
+            if ($file !== null) {
+                clearstatcache();
+                $stamp .= @fileinode($file) . ' ' . @filesize($file) . ' ' . @filectime($file) . ',';
+            }
+        }
+        return crc32($stamp) >> 2;
+    }
+
+    private static function tokenFile(
+        #[\SensitiveParameter] ?string $token,
+        #[\SensitiveParameter] ?string $path,
+    ): ?TokenFile {
+        if ($token !== null) {
+            return $path === null ? null : throw LockException::invalid('give token or tokenFile, not both');
+        }
+        $setting = $path === null ? 'FENCELINE_TOKEN_FILE' : 'tokenFile';
+        $path ??= self::setting($setting);
+        return $path === null ? null : new TokenFile($path, $setting);
+    }
+
+    private static function bearer(#[\SensitiveParameter] string $typed): ?\SensitiveParameterValue
+    {
+        $token = self::cleanToken($typed) ?? throw LockException::invalid('token must be printable ASCII on one line');
+        return $token === '' ? null : new \SensitiveParameterValue($token);
+    }
+
+    private static function defaultTls(): ?Tls
+    {
+        $files = [self::setting('FENCELINE_CA'), self::setting('FENCELINE_CERT'), self::setting('FENCELINE_KEY')];
+        if (!self::isOn('FENCELINE_TLS') && $files === [null, null, null]) {
+            return null;
+        }
+        try {
+            return new Tls(...$files);
+        } catch (LockException $mistake) {
+            $variables = ['caFile' => 'FENCELINE_CA', 'certFile' => 'FENCELINE_CERT', 'keyFile' => 'FENCELINE_KEY'];
+            throw LockException::invalid(strtr($mistake->getMessage(), $variables));
+        }
+    }
+
+    private static function isOn(string $name): bool
+    {
+        $value = self::setting($name);
+        return $value !== null && (filter_var($value, FILTER_VALIDATE_BOOL, FILTER_NULL_ON_FAILURE)
+            ?? throw LockException::invalid("$name must be true or false"));
+    }
+
+    /** Without the quotes and the comment that Docker's env files leave in a value. */
+    private static function setting(string $name): ?string
+    {
+        $value = trim(self::variable($name));
+        if (strpbrk($value, '"\'#') !== false && !@is_file($value)) {
+            $value = trim(preg_replace('/^(["\'])(.*?)\1\s*(?:#.*)?$|(?:^|\s)#.*/', '$2', $value));
+        }
         return $value === '' ? null : $value;
     }
 
-    private static function bearer(#[\SensitiveParameter] string $token): ?\SensitiveParameterValue
+    /** Symfony's .env files reach only $_ENV and $_SERVER. */
+    private static function variable(string $name): string
     {
-        $token = trim(str_replace("\u{feff}", '', $token));
-        if (preg_match('/[^ -~]/', $token) === 1) {
-            throw LockException::invalid('token must be printable ASCII on one line');
-        }
-        return $token === '' ? null : new \SensitiveParameterValue($token);
+        return (string) ($_ENV[$name] ?? $_SERVER[$name] ?? getenv($name));
     }
 
     private static function hostOf(string $address): string

@@ -9,6 +9,7 @@ use Fenceline\Exception\LeaseLostException;
 use Fenceline\Exception\LockException;
 use Fenceline\Exception\UnavailableException;
 use Fenceline\Safeguard;
+use Fenceline\Status;
 use Fenceline\V1;
 use Fenceline\Watchdog;
 
@@ -19,6 +20,8 @@ final class LeaseCalls
     private const AMPLE_MS = 15_000;
 
     private ?Call $last = null;
+    /** @var ?array{Status, string} Not the exception, whose trace would keep the caller's objects alive. */
+    private ?array $renewalFailure = null;
 
     /**
      * @param string $prefix The client's, with which $name begins.
@@ -51,6 +54,20 @@ final class LeaseCalls
         return $this->last?->inDoubt ?? false;
     }
 
+    /** @param ?LockException $failure Null: a renewal has worked. */
+    public function noteRenewal(?LockException $failure): void
+    {
+        $failure = $failure?->getPrevious() instanceof LockException ? $failure->getPrevious() : $failure;
+        $this->renewalFailure = $failure === null ? null : [$failure->status, $failure->getMessage()];
+    }
+
+    /** An error for the lease's loss, with the last failure to renew it as its cause. */
+    public function loss(string $message): LeaseLostException
+    {
+        $cause = $this->renewalFailure === null ? null : LockException::of(...$this->renewalFailure);
+        return new LeaseLostException($message, $cause);
+    }
+
     /** @param ?\Closure(): void $meanwhile Runs now and then during the wait. */
     public function acquire(Terms $terms, int $waitMs, int $replaces = 0, ?\Closure $meanwhile = null): Grant
     {
@@ -65,7 +82,14 @@ final class LeaseCalls
         }
         $watchdog = $replaces === 0 ? $terms->watchdog : null;
         $method = $watchdog === null ? 'Acquire' : 'Hold';
-        $this->last = new Call($this->channel, $method, $this->channel->retryMs, $waitMs, meanwhile: $meanwhile);
+        $this->last = new Call(
+            $this->channel,
+            $method,
+            $this->channel->retryMs,
+            $waitMs,
+            meanwhile: $meanwhile,
+            meanwhileMs: intdiv($terms->ttlMs, 6), // It may renew the earlier leases of a group, which are as short.
+        );
         return $this->last->run(
             function (int $waitMs) use ($terms, $replaces, $watchdog): array {
                 $acquire = $this->request(['waitMs' => $waitMs, 'replaces' => $replaces] + $terms->request());
@@ -166,8 +190,10 @@ final class LeaseCalls
     /** @param \Closure(): float $byMs */
     private function renewal(string $method, \Closure $byMs): Call
     {
-        $checkTime = fn () => $byMs() > Clock::nowMs()
-            || throw new LeaseLostException("the lease on '$this->name' ran out before it could be renewed");
+        $checkTime = fn (Call $call) => $byMs() > Clock::nowMs() || throw new LeaseLostException(
+            "the lease on '$this->name' ran out before it could be renewed",
+            $call->unavailable(),
+        );
         // A third of what is left, so that other gateways can still be asked.
         $patienceMs = (int) ceil(min(Call::SILENCE_MS, max($byMs() - Clock::nowMs(), 1) / 3));
         return new Call($this->channel, $method, $this->channel->retryMs, 0, $patienceMs, $checkTime);

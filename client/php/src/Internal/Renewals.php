@@ -38,6 +38,7 @@ final class Renewals
     {
         $this->hold?->close();
         $this->hold = $grant->hold;
+        $this->calls->noteRenewal(null);
         $this->safeUntilMs = max($this->safeUntilMs, $grant->safeUntilMs);
         $this->grantedAtMs = Clock::nowMs();
     }
@@ -61,14 +62,13 @@ final class Renewals
         }
         $byMs = function () use ($knownMs): float {
             $this->read();
-            return $this->isLost ? -INF : max($knownMs, $this->safeUntilMs);
+            return $this->isLost ? throw $this->calls->loss('the lease has ended') : max($knownMs, $this->safeUntilMs);
         };
         try {
             $takeOver = fn () => $this->adopt($this->calls->takeOver($this->watchdog, $this->fencingToken, $byMs));
             $this->alone($takeOver);
-        } catch (LeaseLostException) {
-            $this->isLost = true;
-        } catch (LockException) {
+        } catch (LockException $failure) {
+            $this->failed($failure);
             // The lease still has time, and the work gets at least half of it.
             $this->pausedUntilMs = Clock::nowMs() + max(self::MIN_PAUSE_MS, Clock::nowMs() - $startMs);
         }
@@ -103,8 +103,14 @@ final class Renewals
                 }
             }
         } catch (LockException $end) {
-            $this->isLost = $this->isLost || $end instanceof LeaseLostException;
+            $this->failed($end);
         }
+    }
+
+    private function failed(LockException $failure): void
+    {
+        $this->isLost = $this->isLost || $failure instanceof LeaseLostException;
+        $this->calls->noteRenewal($failure);
     }
 
     private function alone(\Closure $use): void

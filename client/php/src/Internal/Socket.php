@@ -7,31 +7,38 @@ namespace Fenceline\Internal;
 /** @internal A persistent stream to a gateway, taken for one call. It outlives the request. */
 final class Socket
 {
-    // Only a stream's chunk size survives the request, so it holds the stream's state. A new stream has
-    // neither value. A stream that is found IN_CALL was left by a request that died, and may hold its reply.
+    // Only a stream's chunk size survives the request, so it holds the stream's state. A stream that is found
+    // IN_CALL was left by a request that died, and may hold its reply. IDLE has the stamp of the TLS files added.
+    private const NEW = 8_192;
+    private const IN_CALL = 8_199;
     private const IDLE = 8_200;
-    private const IN_CALL = 8_201;
     /** Calls at the same time, as from coroutines, have a stream each. This many stay open. */
     private const MAX_KEPT = 32;
 
     /** @var array<string, true> The ids of the streams that calls of this request are using. */
     private static array $taken = [];
+    /** @var array<string, resource> By id, those that this request has used. They need no look-up of their name. */
+    private static array $idle = [];
 
     /** @var resource */
     private $stream;
     private readonly string $id;
     private readonly bool $isKept;
+    private readonly int $idleState;
     private ?RequestEnd $requestEnd = null;
     /** Whether it has carried a call before. */
     public readonly bool $isReused;
 
-    /** @param bool $endsWithRequest Cancels the call if it is still running then. */
-    public function __construct(Endpoint $endpoint, int $timeoutMs, bool $endsWithRequest)
+    /**
+     * @param bool $endsWithRequest Cancels the call if it is still running then.
+     * @param bool $isUrgent A lease depends on the call.
+     */
+    public function __construct(Endpoint $endpoint, int $timeoutMs, bool $endsWithRequest, bool $isUrgent)
     {
         // A forked child must not use its parent's streams. Swoole's streams work only inside a coroutine, and PHP's
         // own would block every coroutine.
         $inCoroutine = OwnLeases::swooleId() > 0;
-        $group = "tcp://$endpoint->address/fenceline-" . getmypid() . "-$inCoroutine-$endpoint->tlsStamp-";
+        $group = "tcp://$endpoint->address/fenceline-" . getmypid() . "-$inCoroutine-$endpoint->tlsId-";
         $slot = 0;
         while (isset(self::$taken[$group . $slot])) {
             $slot++;
@@ -39,8 +46,9 @@ final class Socket
         $this->id = $group . $slot;
         $this->isKept = $slot < self::MAX_KEPT;
         self::$taken[$this->id] = true;
+        $this->idleState = self::IDLE + ($endpoint->tls === null ? 0 : $endpoint->tlsStamp());
         try {
-            $this->open($endpoint, $timeoutMs);
+            $this->open($endpoint, $timeoutMs, $isUrgent);
             $this->requestEnd = $endsWithRequest ? RequestEnd::then($this->close(...)) : null;
         } catch (\Throwable $failure) {
             $this->finish(reusable: false);
@@ -58,19 +66,23 @@ final class Socket
     {
         if ($timeoutMs === 0) { // With TLS, a time-out of zero never ends.
             stream_set_blocking($this->stream, false);
-            $bytes = (string) @fread($this->stream, self::IDLE);
+            $bytes = (string) @fread($this->stream, self::IN_CALL);
             stream_set_blocking($this->stream, true);
             return $bytes !== '' || !stream_get_meta_data($this->stream)['eof'] ? $bytes : null;
         }
         stream_set_timeout($this->stream, 0, $timeoutMs * 1000);
-        $bytes = (string) @fread($this->stream, self::IDLE);
+        $bytes = (string) @fread($this->stream, self::IN_CALL);
         return $bytes !== '' || stream_get_meta_data($this->stream)['timed_out'] ? $bytes : null;
     }
 
     public function finish(bool $reusable): void
     {
         $this->requestEnd?->cancel();
-        $reusable && $this->isKept ? stream_set_chunk_size($this->stream, self::IDLE) : $this->close();
+        if ($reusable && $this->isKept) {
+            stream_set_chunk_size(self::$idle[$this->id] = $this->stream, $this->idleState);
+        } else {
+            $this->close();
+        }
         unset(self::$taken[$this->id]);
     }
 
@@ -83,36 +95,40 @@ final class Socket
         }
     }
 
-    private function open(Endpoint $endpoint, int $timeoutMs): void
+    private function open(Endpoint $endpoint, int $timeoutMs, bool $isUrgent): void
     {
-        // PHP returns the kept stream with this id, unless it finds that the gateway has closed it.
-        $flags = STREAM_CLIENT_CONNECT | STREAM_CLIENT_PERSISTENT;
-        $context = stream_context_create(['socket' => ['tcp_nodelay' => true]]);
-        $this->stream = @stream_socket_client($this->id, $errno, $error, $timeoutMs / 1000, $flags, $context)
-            ?: throw new ConnectionFailure($error ?: "cannot connect (error $errno)");
-        $state = stream_set_chunk_size($this->stream, self::IN_CALL);
-        if ($state === self::IN_CALL) {
+        $this->stream = self::$idle[$this->id] ?? null;
+        unset(self::$idle[$this->id]);
+        if (!is_resource($this->stream) || feof($this->stream)) {
+            // Under php-fpm, an earlier request may have left a stream, which only the name leads to.
+            $isUrgent = $isUrgent && ($this->stream !== null || PHP_SAPI === 'cli');
             $this->close();
-            $this->open($endpoint, $timeoutMs);
+            $this->stream = Dialer::connect($endpoint, $this->id, $timeoutMs, $isUrgent);
+        }
+        $state = stream_set_chunk_size($this->stream, self::IN_CALL);
+        if ($state !== $this->idleState && $state !== self::NEW) {
+            $this->close();
+            $this->open($endpoint, $timeoutMs, $isUrgent);
             return;
         }
-        $this->isReused = $state === self::IDLE;
-        if (!$this->isReused && $endpoint->tls !== null) {
-            $this->startTls($endpoint);
+        $this->isReused = $state !== self::NEW;
+        if (!$this->isReused) {
+            $endpoint->isSilent = true;
+            $endpoint->tls === null || $this->startTls($endpoint);
         }
     }
 
     private function startTls(Endpoint $endpoint): void
     {
-        $cas = $endpoint->tls->caFile === null ? null : new TrustedCas($endpoint->tls->caFile);
+        $files = new TlsFiles($endpoint->tls);
         $options = [
             'peer_name' => trim($endpoint->host, '[]'),
             'alpn_protocols' => 'http/1.1',
-            'cafile' => $cas?->path,
+            'cafile' => $files->caFile,
             // A private CA replaces the system's roots, also those that php.ini names.
-            'capath' => $cas?->path,
-            'local_cert' => $endpoint->tls->certFile,
-            'local_pk' => $endpoint->tls->keyFile,
+            'capath' => $files->caFile,
+            'local_cert' => $files->certFile,
+            'local_pk' => $files->keyFile,
         ];
         foreach (array_filter($options) as $option => $value) {
             stream_context_set_option($this->stream, 'ssl', $option, $value);

@@ -41,7 +41,9 @@ final class UnsentRelease
     public function keepAfter(LockException $failure): bool
     {
         self::forget($this->calls);
-        if (in_array($failure->status, [Status::InvalidArgument, Status::PermissionDenied, Status::Unauthenticated])) {
+        $isTokenFixed = $this->calls->channel->endpoints[0]->tokenFile === null;
+        $isRefused = in_array($failure->status, [Status::PermissionDenied, Status::Unauthenticated]);
+        if ($failure->status === Status::InvalidArgument || ($isRefused && $isTokenFixed)) {
             return false;
         }
         self::$all[$this->calls->channel->deployment][$this->calls->id()] = $this;

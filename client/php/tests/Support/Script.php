@@ -42,7 +42,7 @@ final class Script
 
     public function printed(string $text): self
     {
-        Testbed::until(fn () => str_contains($this->read(), $text) || feof($this->pipes[1]), "'$text'");
+        Testbed::until(fn () => str_contains($this->soFar(), $text) || feof($this->pipes[1]), "'$text'");
         return str_contains($this->output, $text) ? $this : throw new \RuntimeException("no '$text': $this->output");
     }
 
@@ -60,7 +60,7 @@ final class Script
             fclose($this->pipes[0]);
         }
         Testbed::until(function () {
-            $this->read();
+            $this->soFar();
             return feof($this->pipes[1]);
         }, 'the script to end');
         return $this->output;
@@ -73,7 +73,7 @@ final class Script
         }
     }
 
-    private function read(): string
+    public function soFar(): string
     {
         return $this->output .= stream_get_contents($this->pipes[1]);
     }
