@@ -26,8 +26,10 @@ export function compile() {
   for (const build of ["dist", "dist/commonjs"]) {
     cpSync("proto/grpc.cjs", `${build}/proto/grpc.cjs`);
     // With this marker, tsc refuses an ES5 target, and takes the two builds' clients for different types.
-    const types = `${build}/client/typescript/client.d.ts`;
-    writeFileSync(types, readFileSync(types, "utf8").replace("#private;", ""));
+    for (const client of ["client", "testing/fake-client"]) {
+      const types = `${build}/client/typescript/${client}.d.ts`;
+      writeFileSync(types, readFileSync(types, "utf8").replace("#private;", ""));
+    }
   }
   writeFileSync("dist/commonjs/package.json", '{ "type": "commonjs", "sideEffects": false }\n');
   addLauncher("dist/cli/main.js");

@@ -1,0 +1,1 @@
+export { FakeLockClient } from "./fake-client.js";
