@@ -106,7 +106,8 @@ if (options.soak) {
   if (report?.grew) process.exitCode = 1;
 } else {
   const benchmark = await runScenarios(settings);
-  publish(fullReport(benchmark), reportForUsers(benchmark, settings.baseline?.label));
+  const label = settings.baseline?.label;
+  publish(fullReport(benchmark, label), reportForUsers(benchmark, label));
 }
 // A failed scenario can leave a client or a timer behind.
 process.stdout.write("", () => process.exit());

@@ -44,27 +44,11 @@ export interface Row {
   rounds: Sample[];
 }
 
-export interface Target {
-  what: string;
-  unit: string;
-  bound: "at least" | "at most";
-  /** `reach` is the value that Fenceline must meet. `aim` is a harder one that we hope for. */
-  reach?: number;
-  aim?: number;
-  /** One for each round. Empty if a subject was left out. */
-  values: number[];
-  /** A ratio is judged by its median, and a limit by its worst round. */
-  judged: keyof Spread;
-  /** The worst run is judged, and not the median run. */
-  everyRun?: true;
-}
-
 /** What one run of a scenario measured. */
 export interface Outcome {
   /** The first column also shows its lowest and highest value. */
   columns: Figure[];
   rows: Row[];
-  targets?: Target[];
 }
 
 export interface ScenarioResult {
@@ -94,19 +78,14 @@ export function valuesOf(row: Row | undefined, figure: Figure): number[] {
 }
 
 /** Divides round by round, so that a slow period of the machine affects both rows. */
-export function ratio(
-  figure: Figure,
-  row: Row | undefined,
-  peer: Row | undefined,
-): Pick<Target, "values" | "unit" | "judged"> {
+export function ratio(figure: Figure, row: Row | undefined, peer: Row | undefined): number[] {
   const theirs = valuesOf(peer, figure);
-  const values = valuesOf(row, figure).flatMap((ours, round) => (theirs[round] ? ours / theirs[round] : []));
-  return { values, unit: "×", judged: "median" };
+  return valuesOf(row, figure).flatMap((ours, round) => (theirs[round] ? ours / theirs[round] : []));
 }
 
 /** Makes one outcome of several runs. Each run then counts as one round, so a spread is that of the runs. */
-export function combine(runs: readonly Outcome[]): Required<Outcome> {
-  const first = { targets: [], ...(runs[0] as Outcome) };
+export function combine(runs: readonly Outcome[]): Outcome {
+  const first = runs[0] as Outcome;
   if (runs.length === 1) return first;
   const summary = (row: Row | undefined): Sample =>
     Object.fromEntries(
@@ -121,23 +100,5 @@ export function combine(runs: readonly Outcome[]): Required<Outcome> {
       label,
       rounds: runs.map(({ rows }) => summary(rows[index])),
     })),
-    targets: first.targets.map((target, index) => {
-      const values = runs.flatMap(
-        ({ targets }) => spread(targets?.[index]?.values ?? [])?.[target.judged] ?? [],
-      );
-      const worst = target.bound === "at least" ? "min" : "max";
-      return { ...target, values, judged: target.everyRun ? worst : target.judged };
-    }),
   };
-}
-
-export type Verdict = "not measured" | "missed" | "short of the aim" | "reached" | "aim reached";
-
-export function verdict({ values, judged, bound, reach, aim }: Target): Verdict {
-  const value = spread(values)?.[judged];
-  if (value === undefined) return "not measured";
-  const meets = (goal: number): boolean => (bound === "at least" ? value >= goal : value <= goal);
-  if (aim !== undefined && meets(aim)) return "aim reached";
-  if (reach === undefined) return "short of the aim";
-  return meets(reach) ? "reached" : "missed";
 }

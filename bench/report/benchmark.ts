@@ -1,15 +1,14 @@
-// The benchmark's report. The docs get it without the targets and the baseline.
+// The benchmark's report. The docs get it without the baseline.
 import {
   combine,
   type Figure,
   figures,
   median,
+  type Row,
   ratio,
   type ScenarioResult,
   spread,
-  type Target,
   valuesOf,
-  verdict,
 } from "../results.js";
 import { peers, type Subject, subjects } from "../subjects.js";
 import { drawChart } from "./chart.js";
@@ -29,7 +28,7 @@ export interface Benchmark extends Provenance {
 function ratiosOfRuns({ runs }: ScenarioResult, figure: Figure, peer: Subject): number[] {
   return runs.flatMap(({ rows }) => {
     const rowOf = (subject: Subject) => rows.find(({ label }) => label === subjects[subject].label);
-    const { values } = ratio(figure, rowOf("fenceline"), rowOf(peer));
+    const values = ratio(figure, rowOf("fenceline"), rowOf(peer));
     return values.length > 0 ? median(values) : [];
   });
 }
@@ -79,21 +78,19 @@ function describeScenario({ name, title, runs }: ScenarioResult): string {
   ].join("\n\n");
 }
 
-function describeTargets(scenarios: readonly ScenarioResult[]): string {
-  const goal = ({ bound, unit }: Target, value: number | undefined): string =>
-    value === undefined ? "" : `${bound === "at least" ? "≥" : "≤"} ${formatNumber(value)}${unit}`;
-  const rows = scenarios.flatMap(({ name, runs }) =>
-    combine(runs).targets.map((target) => [
-      `\`${name}\``,
-      target.what,
-      formatSpread(spread(target.values), target.judged, target.unit),
-      goal(target, target.reach),
-      goal(target, target.aim),
-      verdict(target),
-    ]),
-  );
-  return `### Against the targets\n\n${table(["scenario", "Fenceline's", "measured", "reach", "aim", ""], rows, 2)}`;
+/** Fenceline's row is the first of each scenario. */
+function describeBaseline(scenarios: readonly ScenarioResult[], label: string): string {
+  const rows = scenarios.flatMap(({ name, runs }) => {
+    const figure = runs[0]?.columns[0] as Figure;
+    const ratios = runs.flatMap(({ rows }) => ratio(figure, rows[0], rows.find(isBaseline(label))));
+    const cells = [`\`${name}\``, figures[figure].heading, formatSpread(spread(ratios), "median", "×")];
+    return ratios.length > 0 ? [cells] : [];
+  });
+  return `### Beside ${label}\n\n${table(["scenario", "figure", `Fenceline ÷ ${label}`], rows, 2)}`;
 }
+
+const isBaseline = (baselineLabel: string | undefined) => (row: Row) =>
+  baselineLabel !== undefined && row.label.startsWith(baselineLabel);
 
 function describeSubjects(scenarios: readonly ScenarioResult[]): string[] {
   const labels = new Set(scenarios.flatMap(({ runs }) => combine(runs).rows.map(({ label }) => label)));
@@ -103,13 +100,13 @@ function describeSubjects(scenarios: readonly ScenarioResult[]): string[] {
   return lines.length > 0 ? [`### How each is set up\n\n${lines.join("\n")}`] : [];
 }
 
-function report(benchmark: Benchmark, targets: string[]): Report {
+function report(benchmark: Benchmark, baseline: string[]): Report {
   const { runs, rounds, seconds, scenarios } = benchmark;
   const capacity = estimate(scenarios);
   const markdown = [
     `${describeProvenance(benchmark)} Runs of each scenario with other locks: ${runs}. Rounds in a run: ${rounds}, of ${seconds} s each.`,
     ...describeComparisons(scenarios),
-    ...targets,
+    ...baseline,
     ...describeSubjects(scenarios),
     ...scenarios.map(describeScenario),
     ...(capacity ? [describeEstimate(capacity)] : []),
@@ -122,17 +119,17 @@ function report(benchmark: Benchmark, targets: string[]): Report {
   };
 }
 
-export function fullReport(benchmark: Benchmark): Report {
-  return report(benchmark, [describeTargets(benchmark.scenarios)]);
+export function fullReport(benchmark: Benchmark, baselineLabel: string | undefined): Report {
+  return report(benchmark, baselineLabel ? [describeBaseline(benchmark.scenarios, baselineLabel)] : []);
 }
 
-/** Leaves out what only a maintainer needs: the targets, and the rows of the baseline. */
+/** Leaves out the baseline, which only a maintainer needs. */
 export function reportForUsers(benchmark: Benchmark, baselineLabel: string | undefined): Report {
   const scenarios = benchmark.scenarios.map((scenario) => ({
     ...scenario,
     runs: scenario.runs.map(({ columns, rows }) => ({
       columns,
-      rows: rows.filter(({ label }) => !(baselineLabel && label.startsWith(baselineLabel))),
+      rows: rows.filter((row) => !isBaseline(baselineLabel)(row)),
     })),
   }));
   return report({ ...benchmark, scenarios }, []);

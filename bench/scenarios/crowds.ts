@@ -3,7 +3,7 @@ import { LockClient } from "../../client/typescript/index.js";
 import type { Gateway } from "../../test/framework/gateway.js";
 import { RedisServer } from "../../test/framework/redis.js";
 import { formatNumber } from "../report/format.js";
-import { type Outcome, type Row, ratio, type Sample, valuesOf } from "../results.js";
+import type { Outcome, Row, Sample } from "../results.js";
 import { memoryOf, type Rig } from "../rig.js";
 import {
   type Contender,
@@ -71,27 +71,7 @@ export const crowded: Scenario = {
     await crowd.run("releaseHeld");
     await measure(empty, rig.settings.rounds);
 
-    return {
-      columns: [...rateColumns, "renewalRate", "rssMb", "redisMb"],
-      rows: [empty, full],
-      targets: [
-        {
-          what: "gateway's resident memory",
-          values: valuesOf(full, "rssMb"),
-          unit: " MB",
-          judged: "max",
-          bound: "at most",
-          reach: 200,
-          aim: 150,
-        },
-        {
-          what: "rate against nothing else held",
-          ...ratio("rate", full, empty),
-          bound: "at least",
-          reach: 0.7,
-        },
-      ],
-    };
+    return { columns: [...rateColumns, "renewalRate", "rssMb", "redisMb"], rows: [empty, full] };
   },
 };
 
@@ -115,13 +95,7 @@ async function compareLengths(rig: Rig, command: "queue" | "queueReaders", noun:
     [contender(rig.scaled(1_000)), contender(rig.scaled(10_000))],
     "handOverUs",
   );
-  const [short, long] = rows;
-  const what = `hand-over with ${long?.label} against ${short?.label}`;
-  return {
-    columns: ["handOverUs", ...cpuColumns],
-    rows,
-    targets: [{ what, ...ratio("handOverUs", long, short), bound: "at most", reach: 1.5 }],
-  };
+  return { columns: ["handOverUs", ...cpuColumns], rows };
 }
 
 export const queue: Scenario = {
@@ -171,27 +145,6 @@ export const recovery: Scenario = {
     // Just under the default of --max-leases.
     const fullest = await measure(rig.scaled(240_000));
     await newcomer.close();
-    return {
-      columns: ["recoveryMs", "lost", "violations", "rssMb"],
-      rows: [row, fullest],
-      targets: [
-        {
-          what: "time to the next grant",
-          values: valuesOf(row, "recoveryMs"),
-          unit: " ms",
-          judged: "max",
-          bound: "at most",
-          reach: 3_000,
-        },
-        {
-          what: "leases lost",
-          values: [...valuesOf(row, "lost"), ...valuesOf(fullest, "lost")],
-          unit: "",
-          judged: "max",
-          bound: "at most",
-          reach: 0,
-        },
-      ],
-    };
+    return { columns: ["recoveryMs", "lost", "violations", "rssMb"], rows: [row, fullest] };
   },
 };

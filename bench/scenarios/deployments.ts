@@ -2,7 +2,7 @@
 import { RedisServer } from "../../test/framework/redis.js";
 import { SentinelGroup } from "../../test/framework/sentinel.js";
 import { formatNumber } from "../report/format.js";
-import { ratio, type Sample, type Target, valuesOf } from "../results.js";
+import { type Sample, valuesOf } from "../results.js";
 import { memoryOf } from "../rig.js";
 import {
   type Contender,
@@ -32,12 +32,7 @@ export const replicas: Scenario = {
       contender("two replicas", group.url, await group.primary()),
     ]);
     const rows = await interleave(rig, contenders, "rate");
-    const rate = ratio("rate", rows[1], rows[0]);
-    return {
-      columns: rateColumns,
-      rows,
-      targets: [{ what: "rate against no replicas", ...rate, bound: "at least", reach: 0.5, aim: 0.7 }],
-    };
+    return { columns: rateColumns, rows };
   },
 };
 
@@ -58,10 +53,7 @@ export const threeGateways: Scenario = {
       ownNamesLoad,
     );
     const rows = await interleave(rig, [callers, ...baseline], "rate");
-    const [ours, earlier] = rows;
-    const what = `rate against ${earlier?.label}`;
-    const target: Target = { what, ...ratio("rate", ours, earlier), bound: "at least", reach: 0.9 };
-    return { columns: rateColumns, rows, targets: earlier ? [target] : [] };
+    return { columns: rateColumns, rows };
   },
 };
 
@@ -98,20 +90,6 @@ export const joining: Scenario = {
     }
 
     const row = await measureAlone(rig, { label, round }, "readyMs");
-    const limit = { judged: "max", bound: "at most" } as const;
-    return {
-      columns: ["readyMs", "rssMb", "rate", "worstMs"],
-      rows: [row],
-      targets: [
-        {
-          what: "time until it is ready",
-          values: valuesOf(row, "readyMs"),
-          unit: " ms",
-          ...limit,
-          reach: 5_000,
-        },
-        { what: "its resident memory", values: valuesOf(row, "rssMb"), unit: " MB", ...limit, reach: 200 },
-      ],
-    };
+    return { columns: ["readyMs", "rssMb", "rate", "worstMs"], rows: [row] };
   },
 };

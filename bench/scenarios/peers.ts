@@ -1,7 +1,7 @@
 // Fenceline beside other locks, and beside an earlier commit of itself.
 import { RedisServer } from "../../test/framework/redis.js";
 import { Etcd, etcdVersion } from "../etcd.js";
-import { type Figure, type Row, ratio, type Target, valuesOf } from "../results.js";
+import type { Figure, Row } from "../results.js";
 import type { Rig } from "../rig.js";
 import {
   type Backend,
@@ -14,7 +14,7 @@ import {
   takeTurns,
   warmUp,
 } from "../rounds.js";
-import { type Subject, subjects } from "../subjects.js";
+import type { Subject } from "../subjects.js";
 import type { Distance } from "../workers/distance.js";
 import type { Load } from "../workers/load.js";
 import type { NoOpServer } from "../workers/no-op-server.js";
@@ -81,34 +81,11 @@ function startSubjects(
   );
 }
 
-/** Runs the subjects and the baseline in turn. `earlier` is the baseline's row, if there is a baseline. */
-async function compare(
-  rig: Rig,
-  wanted: readonly Subject[],
-  load: Load,
-  shown: Figure,
-): Promise<{ rows: Row[]; ours: Row | undefined; earlier: Row | undefined }> {
+/** Runs the subjects and the baseline in turn. */
+async function compare(rig: Rig, wanted: readonly Subject[], load: Load, shown: Figure): Promise<Row[]> {
   const layout = await plainLayout();
   const contenders = await Promise.all([startSubjects(rig, wanted, load, layout), startBaseline(rig, load)]);
-  const rows = await interleave(rig, contenders.flat(), shown);
-  const earlier = rows.find(({ label }) => label === rig.settings.baseline?.label);
-  return { rows, ours: rowOf(rows, "fenceline"), earlier };
-}
-
-function rowOf(rows: readonly Row[], subject: Subject): Row | undefined {
-  return rows.find(({ label }) => label === subjects[subject].label);
-}
-
-function rateAgainst(rows: readonly Row[], peer: Subject): Target {
-  const rate = ratio("rate", rowOf(rows, "fenceline"), rowOf(rows, peer));
-  return { what: `rate against ${subjects[peer].label}`, ...rate, bound: "at least" };
-}
-
-function evenTurns(rows: readonly Row[]): Target {
-  const ours = rowOf(rows, "fenceline");
-  const fewest = valuesOf(ours, "fewestTurns");
-  const values = valuesOf(ours, "mostTurns").map((most, round) => most - (fewest[round] as number));
-  return { what: "most turns less fewest", values, unit: "", judged: "max", bound: "at most", reach: 2 };
+  return interleave(rig, contenders.flat(), shown);
 }
 
 export const ownNames: Scenario = {
@@ -117,22 +94,8 @@ export const ownNames: Scenario = {
   hasPeers: true,
   async run(rig) {
     const wanted: Subject[] = lockLibraries.toSpliced(2, 0, "redlock-pipelined");
-    const { rows, ours, earlier } = await compare(rig, wanted, ownNamesLoad, "rate");
-    const targets: Target[] = [
-      {
-        ...rateAgainst(rows, "redlock"),
-        what: "rate against redlock, in every run",
-        everyRun: true,
-        reach: 1,
-      },
-      { ...rateAgainst(rows, "set-nx"), aim: 1 },
-      { ...rateAgainst(rows, "etcd"), reach: 10 },
-    ];
-    if (earlier) {
-      const what = `CPU of all processes against ${earlier.label}`;
-      targets.push({ what, ...ratio("totalUs", ours, earlier), bound: "at most", reach: 0.75, aim: 0.6 });
-    }
-    return { columns: [...rateColumns, "totalUs"], rows, targets };
+    const rows = await compare(rig, wanted, ownNamesLoad, "rate");
+    return { columns: [...rateColumns, "totalUs"], rows };
   },
 };
 
@@ -141,20 +104,8 @@ export const oneName: Scenario = {
   title: "64 callers on one name, with a read and a write inside",
   hasPeers: true,
   async run(rig) {
-    const { rows, ours, earlier } = await compare(rig, lockLibraries, oneNameLoad, "rate");
-    const wait = ratio("worstWaitMs", ours, rowOf(rows, "redis-semaphore"));
-    const targets: Target[] = [
-      { ...rateAgainst(rows, "redis-semaphore"), reach: 0.5, aim: 0.75 },
-      evenTurns(rows),
-      { what: "worst wait against redis-semaphore", ...wait, bound: "at most", reach: 0.1 },
-      { ...rateAgainst(rows, "etcd"), reach: 3.5 },
-    ];
-    if (earlier) {
-      // Each cycle is one hand-over, so the ratio of their times is the inverse of the ratio of the rates.
-      const what = `time for a hand-over against ${earlier.label}`;
-      targets.push({ what, ...ratio("rate", earlier, ours), bound: "at most", reach: 0.6, aim: 0.4 });
-    }
-    return { columns: oneNameColumns, rows, targets };
+    const rows = await compare(rig, lockLibraries, oneNameLoad, "rate");
+    return { columns: oneNameColumns, rows };
   },
 };
 
@@ -175,8 +126,7 @@ export const oneNameDistant: Scenario = {
       round: async () => ({ ...(await round()), pingMs: await proxy.run("pingMs") }),
     }));
     const rows = await takeTurns(rig, distant, "rate");
-    const targets = [{ ...rateAgainst(rows, "redis-semaphore"), reach: 0.9, aim: 1 }, evenTurns(rows)];
-    return { columns: oneNameColumns, rows, targets };
+    return { columns: oneNameColumns, rows };
   },
 };
 
@@ -188,7 +138,7 @@ export const oneNameTwoGateways: Scenario = {
     const layout = { ...(await plainLayout()), gateways: 2 };
     const contenders = await startSubjects(rig, ["fenceline", "redis-semaphore"], oneNameLoad, layout);
     const rows = await interleave(rig, contenders, "rate");
-    return { columns: oneNameColumns, rows, targets: [evenTurns(rows)] };
+    return { columns: oneNameColumns, rows };
   },
 };
 
@@ -198,16 +148,8 @@ export const oneCaller: Scenario = {
   hasPeers: true,
   async run(rig) {
     const load: Load = { callers: 1, contended: false };
-    const { rows, ours, earlier } = await compare(rig, lockLibraries, load, "p50Ms");
-    const time = ratio("p50Ms", ours, rowOf(rows, "etcd"));
-    const targets: Target[] = [
-      { what: "time for a cycle against etcd", ...time, bound: "at most", reach: 1 / 2, aim: 1 / 3 },
-    ];
-    if (earlier) {
-      const what = `Redis's time for a cycle against ${earlier.label}`;
-      targets.push({ what, ...ratio("redisUs", ours, earlier), bound: "at most", reach: 0.5, aim: 0.35 });
-    }
-    return { columns: [...latencyColumns, "rate", ...cpuColumns], rows, targets };
+    const rows = await compare(rig, lockLibraries, load, "p50Ms");
+    return { columns: [...latencyColumns, "rate", ...cpuColumns], rows };
   },
 };
 
@@ -217,13 +159,6 @@ export const unary: Scenario = {
   async run(rig) {
     const contenders = await startSubjects(rig, ["unary", "no-op"], ownNamesLoad, await plainLayout());
     const rows = await interleave(rig, contenders, "rate");
-    const rate = ratio("rate", rowOf(rows, "unary"), rowOf(rows, "no-op"));
-    return {
-      columns: rateColumns,
-      rows,
-      targets: [
-        { what: "rate against handlers that do nothing", ...rate, bound: "at least", reach: 0.85, aim: 0.95 },
-      ],
-    };
+    return { columns: rateColumns, rows };
   },
 };

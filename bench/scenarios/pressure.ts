@@ -5,14 +5,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { cleanEnvironment, cliPath, type Gateway } from "../../test/framework/gateway.js";
 import { RedisServer } from "../../test/framework/redis.js";
 import { formatNumber } from "../report/format.js";
-import { type Row, ratio, type Sample, valuesOf } from "../results.js";
+import type { Row, Sample } from "../results.js";
 import { type Rig, redisInfo } from "../rig.js";
 import { measureAlone, takeRound } from "../rounds.js";
 import type { Worker } from "../worker.js";
 import type { Pressure } from "../workers/pressure.js";
 import { queued, type Scenario } from "./scenario.js";
-
-const limit = { judged: "max", bound: "at most" } as const;
 
 function connected(rig: Rig, gateway: Gateway, labels: string[]): Promise<Worker<Pressure>[]> {
   return Promise.all(
@@ -54,20 +52,7 @@ export const greedy: Scenario = {
       };
       return measureAlone(rig, { label, round }, "p99Ms");
     });
-    return {
-      columns: ["p99Ms", "p50Ms", "worstMs", "lost", "rate"],
-      rows,
-      targets: [
-        { what: "2 s leases lost", values: valuesOf(rows[0], "lost"), unit: "", ...limit, reach: 0 },
-        {
-          what: "polite caller's p99",
-          values: valuesOf(rows[0], "p99Ms"),
-          unit: " ms",
-          ...limit,
-          reach: 300,
-        },
-      ],
-    };
+    return { columns: ["p99Ms", "p50Ms", "worstMs", "lost", "rate"], rows };
   },
 };
 
@@ -85,11 +70,7 @@ export const connecting: Scenario = {
       const sample = { readyMs: performance.now() - began, lost: (await holder?.run("countLost")) as number };
       return { label: `${label}, ${formatNumber(2 * each)} connections`, rounds: [sample] };
     });
-    return {
-      columns: ["lost", "readyMs"],
-      rows,
-      targets: [{ what: "2 s leases lost", values: valuesOf(rows[0], "lost"), unit: "", ...limit, reach: 0 }],
-    };
+    return { columns: ["lost", "readyMs"], rows };
   },
 };
 
@@ -118,12 +99,7 @@ export const idleWaiters: Scenario = {
         "redisPercent",
       );
     });
-    const values = valuesOf(rows[0], "redisPercent");
-    return {
-      columns: ["redisPercent"],
-      rows,
-      targets: [{ what: "share of a Redis core", values, unit: "%", ...limit, reach: 5 }],
-    };
+    return { columns: ["redisPercent"], rows };
   },
 };
 
@@ -161,11 +137,6 @@ export const listing: Scenario = {
       const round = (): Promise<Sample> => list(gateway, locks);
       rows.push({ label, rounds: [await takeRound(rig, { label, round }, "one round", "lastLineMs")] });
     }
-    const what = `memory for ${rows[1]?.label} against ${rows[0]?.label}`;
-    return {
-      columns: ["firstLineMs", "lastLineMs", "commandMb"],
-      rows,
-      targets: [{ what, ...ratio("commandMb", rows[1], rows[0]), bound: "at most", reach: 1.5 }],
-    };
+    return { columns: ["firstLineMs", "lastLineMs", "commandMb"], rows };
   },
 };

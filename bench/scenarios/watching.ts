@@ -3,7 +3,6 @@
 import { until } from "../../test/framework/processes.js";
 import { RedisServer } from "../../test/framework/redis.js";
 import { formatNumber } from "../report/format.js";
-import { ratio, valuesOf } from "../results.js";
 import { type Contender, gatewayBackend, interleave, measureAlone, startCallers } from "../rounds.js";
 import type { Watchers } from "../workers/watchers.js";
 import { ownNamesLoad, rateColumns, type Scenario } from "./scenario.js";
@@ -18,13 +17,7 @@ export const watchDelay: Scenario = {
     await worker.run("connect", near.address);
     const round = (): Promise<object> => worker.run("timeChanges", far.address, 10 * rig.settings.seconds);
     const row = await measureAlone(rig, { label: "Fenceline", round }, "p50Ms");
-    const values = valuesOf(row, "worstMs");
-    const what = "time until the watcher hears";
-    return {
-      columns: ["p50Ms", "worstMs"],
-      rows: [row],
-      targets: [{ what, values, unit: " ms", judged: "max", bound: "at most", reach: 500 }],
-    };
+    return { columns: ["p50Ms", "worstMs"], rows: [row] };
   },
 };
 
@@ -54,11 +47,6 @@ export const watched: Scenario = {
       await contender(`${formatNumber(count)} watchers and top`, count),
     ];
     const rows = await interleave(rig, contenders, "rate");
-    const what = "rate against nobody looking";
-    return {
-      columns: rateColumns,
-      rows,
-      targets: [{ what, ...ratio("rate", rows[1], rows[0]), bound: "at least", reach: 0.95 }],
-    };
+    return { columns: rateColumns, rows };
   },
 };

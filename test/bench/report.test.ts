@@ -4,44 +4,18 @@ import { expect, test } from "vitest";
 import { fullReport, reportForUsers } from "../../bench/report/benchmark.js";
 import { writeDocs } from "../../bench/report/docs.js";
 import { estimate } from "../../bench/report/estimate.js";
-import { combine, ratio, verdict } from "../../bench/results.js";
+import { ratio } from "../../bench/results.js";
 import { trend } from "../../bench/soak.js";
 import { scratchFolder } from "../framework/processes.js";
 
 const rates = (...values) => ({ label: "", rounds: values.map((rate) => ({ rate })) });
 
-test("a ratio pairs the rounds, and is not measured without its peer", () => {
-  expect(ratio("rate", rates(10, 4, 9), rates(5, 1, 9)).values).toEqual([2, 4, 1]);
-  expect(verdict({ ...ratio("rate", rates(10), undefined), bound: "at least", reach: 1 })).toBe(
-    "not measured",
-  );
+test("a ratio pairs the rounds, and is empty without its peer", () => {
+  expect(ratio("rate", rates(10, 4, 9), rates(5, 1, 9))).toEqual([2, 4, 1]);
+  expect(ratio("rate", rates(10), undefined)).toEqual([]);
 });
 
-test.each([
-  [{ bound: "at least", judged: "median", reach: 3 }, "missed"],
-  [{ bound: "at least", judged: "median", reach: 2, aim: 3 }, "reached"],
-  [{ bound: "at least", judged: "median", aim: 3 }, "short of the aim"],
-  [{ bound: "at most", judged: "median", reach: 3, aim: 2 }, "aim reached"],
-  [{ bound: "at most", judged: "max", reach: 3 }, "missed"],
-])("rounds of 10, 1 and 2 against %o: %s", (target, expected) => {
-  expect(verdict({ values: [10, 1, 2], ...target })).toBe(expected);
-});
-
-test("several runs are judged by their median run, or by their worst if every run must pass", () => {
-  const judge = (more, ...runs) => {
-    const target = (values) => ({ values, judged: "median", bound: "at least", reach: 1, ...more });
-    return verdict(combine(runs.map((values) => ({ rows: [], targets: [target(values)] }))).targets[0]);
-  };
-  const [good, bad] = [
-    [0.5, 2, 2],
-    [0.9, 0.9, 3],
-  ];
-  expect(judge({}, good, good, bad)).toBe("reached");
-  expect(judge({ everyRun: true }, good, good, bad)).toBe("missed");
-  expect(judge({ everyRun: true }, good, good)).toBe("reached");
-});
-
-test("the docs get the range of the runs, but neither the targets nor the baseline", () => {
+test("the docs get the range of the runs, and only the full report has the baseline", () => {
   const run = (...ours) => ({
     columns: ["rate"],
     rows: [
@@ -49,7 +23,6 @@ test("the docs get the range of the runs, but neither the targets nor the baseli
       { ...rates(10, 10, 10), label: "redlock" },
       { ...rates(7, 7, 7), label: "commit abc" },
     ],
-    targets: [{ what: "our hope", values: [1], unit: "", judged: "median", bound: "at least", reach: 2 }],
   });
   const runs = [run(1, 5, 6), run(20, 20, 90), run(9, 8, 7)];
   const benchmark = { scenarios: [{ name: "own-names", title: "Own names", runs }] };
@@ -57,10 +30,8 @@ test("the docs get the range of the runs, but neither the targets nor the baseli
   const forUsers = reportForUsers(benchmark, "commit abc");
   expect(forUsers.markdown).toMatch(/\| Own names +\| +0\.8× \(0\.5–2\) \|/);
   expect(forUsers.markdown).toMatch(/\| Fenceline +\| +8 \(5–20\) \|/);
-  for (const text of ["our hope", "commit abc"]) {
-    expect(fullReport(benchmark).markdown).toContain(text);
-    expect(JSON.stringify(forUsers)).not.toContain(text);
-  }
+  expect(JSON.stringify(forUsers)).not.toContain("commit abc");
+  expect(fullReport(benchmark, "commit abc").markdown).toMatch(/\| `own-names` +\| cycles\/s +\| +1\.14× /);
 });
 
 test("the soak tells a slow leak from warm-up and garbage", () => {
