@@ -3,6 +3,3 @@
 set -euo pipefail
 
 npm run demo
-
-.ci/apt-install lua-check
-luacheck --quiet examples/flash-sale

@@ -1,4 +1,4 @@
-// Run by .ci/steps/65-any-language.sh, which installs the languages and generates their clients.
+// Run by .ci/slow/65-any-language.sh, which installs the languages and generates their clients.
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, test } from "vitest";

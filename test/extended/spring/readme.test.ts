@@ -1,4 +1,4 @@
-// Runs the READMEs' Java examples on the example shop's jars. .ci/steps/52-spring.sh builds the shop first.
+// Runs the READMEs' Java examples on the example shop's jars. .ci/slow/52-spring.sh builds the shop first.
 import { existsSync, readdirSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { afterAll, expect, test } from "vitest";

@@ -1,4 +1,4 @@
-// "The sale is safe", on Boot's defaults. .ci/steps/52-spring.sh installs the starter first.
+// "The sale is safe", on Boot's defaults. .ci/slow/52-spring.sh installs the starter first.
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { LockClient } from "../../../client/typescript/index.js";
 import { LockService } from "../../../examples/three-languages/lock-service.js";

@@ -1,4 +1,4 @@
-// The programs and the image that .ci/steps/60-deploy.sh prepares.
+// The programs and the image that .ci/slow/60-deploy.sh prepares.
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
@@ -6,7 +6,7 @@ import { parseAllDocuments } from "yaml";
 import { scratchFolder } from "../../../framework/processes.js";
 
 export function tool(path: string) {
-  if (!process.env.DEPLOY_TOOLS) throw new Error("run these tests with .ci/steps/60-deploy.sh");
+  if (!process.env.DEPLOY_TOOLS) throw new Error("run these tests with .ci/slow/60-deploy.sh");
   return join(process.env.DEPLOY_TOOLS, path);
 }
 

@@ -3,9 +3,7 @@
 set -euo pipefail
 
 .ci/apt-install iproute2 nftables php-cli
-command -v javac >/dev/null || .ci/apt-install openjdk-17-jdk-headless
-command -v mvn >/dev/null || .ci/apt-install maven
-export MAVEN_OPTS="${MAVEN_OPTS-} -XX:TieredStopAtLevel=1" # Too short a run to repay more.
+source .ci/java.sh
 
 faults() { node dist/test/faults/main.js --seed 1 "$@"; }
 

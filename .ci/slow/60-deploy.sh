@@ -3,8 +3,7 @@
 # Arguments go to vitest.
 set -euo pipefail
 
-.ci/apt-install prometheus buildah iproute2 curl openssl python3-venv shellcheck
-shellcheck --external-sources deploy/kubernetes/overlays/sentinel/scripts/*.sh test/extended/deploy/support/*.sh
+.ci/apt-install prometheus buildah iproute2 curl openssl python3-venv
 
 DEPLOY_TOOLS=$(mktemp -d)
 export DEPLOY_TOOLS

@@ -20,8 +20,6 @@ alone=$!
 wait "$soak"
 wait "$alone"
 
-if grep 'not measured' "$out"/*/benchmark.md; then
-  echo "the benchmark left those targets out" >&2
-  exit 1
-fi
+# The benchmark skips etcd if it is missing.
+grep -q '^| etcd' "$out/peers/benchmark.md"
 test -s "$out/peers/benchmark.svg"

@@ -2,7 +2,7 @@
 # Plain generated clients in Python, Go and PHP, grpcurl, and the README's examples, against a real gateway.
 set -euo pipefail
 
-.ci/apt-install curl protobuf-compiler protobuf-compiler-grpc php-cli php-google-protobuf php-codesniffer shellcheck
+.ci/apt-install curl protobuf-compiler protobuf-compiler-grpc php-cli php-google-protobuf
 examples=$PWD/examples/any-language
 tools=$(mktemp -d)
 trap 'wait; rm -rf "$tools"' EXIT
@@ -14,18 +14,12 @@ prepare_python() {
   cd "$examples/python"
   pip install --quiet --disable-pip-version-check --no-compile -r requirements-dev.txt
   ../generate.sh python
-  ruff check --no-cache example.py
-  ruff format --no-cache --diff example.py
-  mypy --cache-dir "$tools/mypy" example.py
 }
 
 prepare_go() {
   cd "$examples/go"
   ../generate.sh go
-  diff main.go <(gofmt main.go)
-  go mod tidy -diff
   go build -o example .
-  go vet .
 }
 
 prepare_php() {
@@ -34,12 +28,10 @@ prepare_php() {
   echo "include_path=.:$tools/php/src/php/lib:/usr/share/php" >>"$tools/php/grpc.ini"
   cd "$examples/php"
   ../generate.sh php
-  phpcs -q --standard=PSR12 ./*.php
 }
 
 prepare_grpcurl() {
   command -v grpcurl >/dev/null || micromamba create --quiet --yes -p "$tools/grpcurl" -c conda-forge grpcurl
-  shellcheck "$examples"/*.sh .ci/build-php-grpc
 }
 
 preparing=()

@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
+# TypeScript, Lua, the shell scripts and the contract.
 set -euo pipefail
 
-.ci/apt-install lua-check shellcheck
+.ci/apt-install git lua-check shellcheck
+npm ci --ignore-scripts
 npm run lint
-luacheck --quiet server/redis/lua
-shellcheck cli/launcher.sh .ci/run .ci/apt-install .ci/other-redis .ci/unpack-* .ci/steps/*.sh client/java/compatibility/check.sh
+luacheck --quiet server/redis/lua examples/flash-sale
+git ls-files -z .ci '*.sh' | xargs -0 shellcheck --external-sources
 
 rm -rf proto/generated
 npm run --silent generate

@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# The sale in three languages and the sale in PostgreSQL. Each fails by itself where it doesn't end as it states.
+set -euo pipefail
+
+.ci/apt-install php-cli php-pgsql php-redis postgresql
+source .ci/java.sh
+
+npm run demo:sql
+npm run demo:languages
+maven --quiet --file examples/three-languages/java spotbugs:check
