@@ -11,7 +11,7 @@ record Address(String host, int port) {
   /** Takes {@code host:port} and {@code [ipv6]:port}, separated by commas. */
   static List<Address> parseAll(String text) {
     List<Address> addresses =
-        Arrays.stream(text.split(","))
+        Arrays.stream(Environment.bare(text).split(","))
             .map(String::strip)
             .filter(part -> !part.isEmpty())
             .map(Address::parse)

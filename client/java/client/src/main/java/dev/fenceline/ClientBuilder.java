@@ -1,13 +1,6 @@
 package dev.fenceline;
 
-import io.netty.handler.ssl.ApplicationProtocolConfig;
-import io.netty.handler.ssl.ApplicationProtocolConfig.Protocol;
-import io.netty.handler.ssl.ApplicationProtocolConfig.SelectedListenerFailureBehavior;
-import io.netty.handler.ssl.ApplicationProtocolConfig.SelectorFailureBehavior;
-import io.netty.handler.ssl.SslContext;
-import io.netty.handler.ssl.SslContextBuilder;
-import io.netty.handler.ssl.SslProvider;
-import java.io.UncheckedIOException;
+import java.net.InetAddress;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -15,15 +8,23 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.function.Supplier;
-import javax.net.ssl.SSLException;
 
-/** The settings of a {@link LockClient}. */
+/**
+ * The settings of a {@link LockClient}. The token and TLS files are read again for each new
+ * connection, so they may be replaced while the client runs.
+ */
 public final class ClientBuilder {
   private final List<LockListener> listeners = new ArrayList<>();
+  private final Environment environment;
   private String addresses;
   private String token;
+  private CredentialFile tokenFile;
   private boolean allowPlaintextToken;
-  private SslContextBuilder tls;
+
+  /** Null leaves it to the environment. */
+  private Boolean usesTls;
+
+  private TlsFiles tlsFiles;
   private boolean joinsTransactions = true;
   private final List<Safeguard> safeguardsOff = new ArrayList<>();
   private Supplier<String> owner;
@@ -31,10 +32,19 @@ public final class ClientBuilder {
   private int ttlMs = 30_000;
   private int retryMs = 10_000;
 
-  ClientBuilder(Map<String, String> environment) {
-    String address = environment.getOrDefault("FENCELINE_ADDRESS", "");
-    addresses = address.isBlank() ? "127.0.0.1:50051" : address;
-    token = environment.getOrDefault("FENCELINE_TOKEN", "");
+  ClientBuilder(Map<String, String> variables) {
+    environment = new Environment(variables);
+    addresses =
+        environment.isSet("FENCELINE_ADDRESS")
+            ? environment.get("FENCELINE_ADDRESS")
+            : "127.0.0.1:50051";
+    token = environment.get("FENCELINE_TOKEN");
+    tokenFile = environment.file("FENCELINE_TOKEN_FILE");
+    tlsFiles =
+        new TlsFiles(
+            environment.file("FENCELINE_CA"),
+            environment.file("FENCELINE_CERT"),
+            environment.file("FENCELINE_KEY"));
   }
 
   /**
@@ -46,45 +56,61 @@ public final class ClientBuilder {
     return this;
   }
 
-  /** The bearer token. Default: {@code FENCELINE_TOKEN}. */
+  /** The bearer token, in place of a token file. Default: {@code FENCELINE_TOKEN}. */
   public ClientBuilder token(String token) {
     this.token = token;
+    tokenFile = null;
     return this;
   }
 
-  /** Allows sending the token to other hosts without TLS, for example inside a service mesh. */
+  /** A file with the bearer token, in place of a token. Default: {@code FENCELINE_TOKEN_FILE}. */
+  public ClientBuilder tokenFile(Path file) {
+    tokenFile = new CredentialFile("the token file", file.toString());
+    return this;
+  }
+
+  /**
+   * Allows sending the token to other hosts without TLS, for example inside a service mesh.
+   * Default: {@code FENCELINE_ALLOW_INSECURE_TOKEN}.
+   */
   public ClientBuilder allowPlaintextToken() {
     allowPlaintextToken = true;
     return this;
   }
 
-  /** Uses TLS, trusting the JVM's certificate authorities. */
+  /**
+   * Uses TLS. Without a CA file, it trusts the JVM's authorities. Default: {@code FENCELINE_TLS}.
+   */
   public ClientBuilder tls() {
-    if (tls == null) {
-      tls =
-          SslContextBuilder.forClient()
-              .sslProvider(SslProvider.JDK)
-              .endpointIdentificationAlgorithm("HTTPS")
-              .applicationProtocolConfig(
-                  new ApplicationProtocolConfig(
-                      Protocol.ALPN,
-                      SelectorFailureBehavior.NO_ADVERTISE,
-                      SelectedListenerFailureBehavior.ACCEPT,
-                      "h2"));
-    }
+    usesTls = true;
     return this;
   }
 
-  /** Uses TLS, trusting only the authorities in this PEM file. */
+  /** Uses no TLS, whatever the environment says. */
+  public ClientBuilder withoutTls() {
+    usesTls = false;
+    tlsFiles = TlsFiles.NONE;
+    return this;
+  }
+
+  /** Uses TLS, trusting only the authorities in this PEM file. Default: {@code FENCELINE_CA}. */
   public ClientBuilder tlsCa(Path certificates) {
-    tls().tls.trustManager(certificates.toFile());
-    return this;
+    CredentialFile ca = new CredentialFile("the CA file", certificates.toString());
+    tlsFiles = new TlsFiles(ca, tlsFiles.certificate(), tlsFiles.key());
+    return tls();
   }
 
-  /** Uses mutual TLS, with a PEM certificate chain and its PKCS #8 key. */
+  /**
+   * Uses mutual TLS, with a certificate chain and its key in PEM files. Default: {@code
+   * FENCELINE_CERT} and {@code FENCELINE_KEY}.
+   */
   public ClientBuilder tlsIdentity(Path certificates, Path key) {
-    tls().tls.keyManager(certificates.toFile(), key.toFile());
-    return this;
+    tlsFiles =
+        new TlsFiles(
+            tlsFiles.ca(),
+            new CredentialFile("the certificate file", certificates.toString()),
+            new CredentialFile("the key file", key.toString()));
+    return tls();
   }
 
   /**
@@ -101,8 +127,8 @@ public final class ClientBuilder {
    * results show the names without it, and no lock outside it. White space around it is dropped.
    */
   public ClientBuilder namePrefix(String prefix) {
-    this.prefix =
-        new NamePrefix(Limits.text("the prefix", trimmed(prefix), 0, Limits.MAX_NAME_BYTES - 1));
+    String text = Environment.trimmed(prefix);
+    this.prefix = new NamePrefix(Limits.text("the prefix", text, 0, Limits.MAX_NAME_BYTES - 1));
     return this;
   }
 
@@ -160,32 +186,33 @@ public final class ClientBuilder {
   }
 
   Connector connector() {
+    return connector(InetAddress::getAllByName);
+  }
+
+  Connector connector(HostName.Dns dns) {
     List<Address> gateways = Address.parseAll(addresses);
-    String bearer = trimmed(token);
-    if (!bearer.matches("\\p{Graph}*")) {
-      throw new IllegalArgumentException("the token must be printable ASCII without spaces");
+    BearerToken bearer = tokenFile == null ? BearerToken.of(token) : BearerToken.in(tokenFile);
+    if (usesTls()) {
+      return new Connector(gateways, dns, bearer, tlsFiles.follow());
     }
+    boolean mayLeaveHost =
+        tokenFile == null && Environment.trimmed(token).isEmpty()
+            || allowPlaintextToken
+            || environment.isOn("FENCELINE_ALLOW_INSECURE_TOKEN");
     for (Address gateway : gateways) {
-      if (!bearer.isEmpty() && tls == null && !allowPlaintextToken && !gateway.isLoopback()) {
+      if (!mayLeaveHost && !gateway.isLoopback()) {
         throw new IllegalArgumentException(
             "the token would go to "
                 + gateway
                 + " in clear text: use tls(), or say allowPlaintextToken()");
       }
     }
-    return new Connector(gateways, bearer, sslContext());
+    return new Connector(gateways, dns, bearer, () -> null);
   }
 
-  /** A value read from a file often comes with a byte order mark or a line end. */
-  private static String trimmed(String value) {
-    return value.replace("\uFEFF", "").strip();
-  }
-
-  private SslContext sslContext() {
-    try {
-      return tls == null ? null : tls.build();
-    } catch (SSLException e) {
-      throw new UncheckedIOException("the TLS certificates or key cannot be used", e);
-    }
+  private boolean usesTls() {
+    return usesTls != null
+        ? usesTls
+        : environment.isOn("FENCELINE_TLS") || !tlsFiles.equals(TlsFiles.NONE);
   }
 }

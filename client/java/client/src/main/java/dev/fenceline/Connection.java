@@ -9,7 +9,9 @@ import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.netty.channel.ChannelInitializer;
 import io.netty.channel.EventLoop;
 import io.netty.channel.socket.nio.NioSocketChannel;
+import io.netty.handler.codec.http2.DefaultHttp2Headers;
 import io.netty.handler.codec.http2.Http2FrameCodecBuilder;
+import io.netty.handler.codec.http2.Http2Headers;
 import io.netty.handler.codec.http2.Http2MultiplexHandler;
 import io.netty.handler.codec.http2.Http2Settings;
 import io.netty.handler.codec.http2.Http2StreamChannel;
@@ -19,10 +21,7 @@ import io.netty.util.ReferenceCountUtil;
 import io.netty.util.concurrent.Future;
 import io.netty.util.concurrent.Promise;
 import java.net.InetAddress;
-import java.util.Arrays;
-import java.util.Collections;
 import java.util.Iterator;
-import java.util.List;
 
 /** One HTTP/2 connection. It closes with the last of its streams. */
 final class Connection implements Dial.Link {
@@ -31,21 +30,19 @@ final class Connection implements Dial.Link {
   final Address address;
 
   private final Connector connector;
-  private final SslContext tls;
   private final EventLoop loop;
   private final Promise<Channel> connected;
+  private Connector.Route route;
   private Channel socket;
   private Throwable failure;
   private int streams;
 
-  Connection(Connector connector, Address address, SslContext tls, EventLoop loop) {
+  Connection(Connector connector, Address address, EventLoop loop) {
     this.connector = connector;
     this.address = address;
-    this.tls = tls;
     this.loop = loop;
     connected = loop.newPromise();
-    // The JVM's look-up blocks.
-    Threads.URGENT.execute(this::lookUp);
+    Threads.URGENT.execute(this::findRoute);
   }
 
   @Override
@@ -55,7 +52,7 @@ final class Connection implements Dial.Link {
 
   @Override
   public SessionStream newStream(SessionStream.Listener listener) {
-    return new GrpcStream(this, loop, connector.sessionHeaders(address), listener);
+    return new GrpcStream(this, loop, listener);
   }
 
   /** Call {@link #streamClosed} once for each stream, even if it fails to open. */
@@ -87,12 +84,32 @@ final class Connection implements Dial.Link {
     return failure;
   }
 
-  private void lookUp() {
+  /** Only for a stream that is open, like {@link #sessionHeaders}. */
+  BearerToken.Offer bearer() {
+    return route.bearer();
+  }
+
+  Http2Headers sessionHeaders() {
+    Http2Headers headers =
+        new DefaultHttp2Headers()
+            .method("POST")
+            .scheme(route.tls() == null ? "http" : "https")
+            .authority(address.toString())
+            .path("/fenceline.v1.LockService/Session")
+            .set("content-type", "application/grpc")
+            .set("te", "trailers");
+    String token = bearer().token;
+    return token.isEmpty() ? headers : headers.set("authorization", "Bearer " + token);
+  }
+
+  private void findRoute() {
     try {
-      List<InetAddress> hosts = Arrays.asList(InetAddress.getAllByName(address.host()));
-      // Spreads clients over the gateways behind one name.
-      Collections.shuffle(hosts);
-      loop.execute(() -> connect(hosts.iterator()));
+      Connector.Route found = connector.routeTo(address);
+      loop.execute(
+          () -> {
+            route = found;
+            connect(found.hosts().iterator());
+          });
     } catch (Throwable e) {
       if (!connected.isDone()) {
         connected.tryFailure(e);
@@ -127,6 +144,7 @@ final class Connection implements Dial.Link {
   private final class Pipeline extends ChannelInitializer<Channel> {
     @Override
     protected void initChannel(Channel channel) {
+      SslContext tls = route.tls();
       if (tls != null) {
         channel.pipeline().addLast(tls.newHandler(channel.alloc(), address.host(), address.port()));
       }

@@ -1,25 +1,35 @@
 package dev.fenceline;
 
 import io.netty.channel.EventLoop;
-import io.netty.handler.codec.http2.DefaultHttp2Headers;
-import io.netty.handler.codec.http2.Http2Headers;
 import io.netty.handler.ssl.SslContext;
+import java.net.InetAddress;
+import java.net.UnknownHostException;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Supplier;
 
 /** The gateways, taken in turn, and how to connect to one. */
 final class Connector implements Dial {
+  /** What one connection uses. {@code tls} is null if it is not in use. */
+  record Route(List<InetAddress> hosts, SslContext tls, BearerToken.Offer bearer) {}
+
   private final List<Address> addresses;
-  private final String token;
-  private final SslContext tls;
+  private final Map<String, HostName> names = new HashMap<>();
+  private final BearerToken token;
+  private final Supplier<SslContext> tls;
   private final AtomicInteger turn = new AtomicInteger(ThreadLocalRandom.current().nextInt());
 
-  /** {@code token} is empty and {@code tls} null if they are not in use. */
-  Connector(List<Address> addresses, String token, SslContext tls) {
+  Connector(
+      List<Address> addresses, HostName.Dns dns, BearerToken token, Supplier<SslContext> tls) {
     this.addresses = addresses;
     this.token = token;
     this.tls = tls;
+    addresses.forEach(address -> names.put(address.host(), new HostName(address.host(), dns)));
   }
 
   @Override
@@ -30,18 +40,14 @@ final class Connector implements Dial {
   @Override
   public Link connectToNext(EventLoop loop) {
     Address address = addresses.get(Math.floorMod(turn.getAndIncrement(), addresses.size()));
-    return new Connection(this, address, tls, loop);
+    return new Connection(this, address, loop);
   }
 
-  Http2Headers sessionHeaders(Address address) {
-    Http2Headers headers =
-        new DefaultHttp2Headers()
-            .method("POST")
-            .scheme(tls == null ? "http" : "https")
-            .authority(address.toString())
-            .path("/fenceline.v1.LockService/Session")
-            .set("content-type", "application/grpc")
-            .set("te", "trailers");
-    return token.isEmpty() ? headers : headers.set("authorization", "Bearer " + token);
+  /** Asks DNS and reads files, so it must not run on the loop. */
+  Route routeTo(Address address) throws InterruptedException, UnknownHostException {
+    List<InetAddress> hosts = new ArrayList<>(names.get(address.host()).addresses());
+    // Spreads clients over the gateways behind one name.
+    Collections.shuffle(hosts);
+    return new Route(hosts, tls.get(), token.offer());
   }
 }

@@ -33,16 +33,14 @@ final class GrpcStream implements SessionStream {
 
   private final Connection connection;
   private final EventLoop loop;
-  private final Http2Headers headers;
   private final Listener listener;
   private Channel channel;
   private boolean ended;
   private boolean closed;
 
-  GrpcStream(Connection connection, EventLoop loop, Http2Headers headers, Listener listener) {
+  GrpcStream(Connection connection, EventLoop loop, Listener listener) {
     this.connection = connection;
     this.loop = loop;
-    this.headers = headers;
     this.listener = listener;
   }
 
@@ -58,7 +56,7 @@ final class GrpcStream implements SessionStream {
                 channel.close();
               } else {
                 channel
-                    .writeAndFlush(new DefaultHttp2HeadersFrame(headers))
+                    .writeAndFlush(new DefaultHttp2HeadersFrame(connection.sessionHeaders()))
                     .addListener(this::check);
               }
             });
@@ -105,15 +103,32 @@ final class GrpcStream implements SessionStream {
   }
 
   private void readHeaders(Http2Headers reply) {
+    // Trailers have no HTTP status.
+    String http = reply.get(":status", "200").toString();
     Integer status = reply.getInt("grpc-status");
-    if (status != null) {
-      String message = reply.get("grpc-message", "the gateway ended the stream").toString();
-      end(status, QueryStringDecoder.decodeComponent(message.replace("+", "%2B")), null);
-    } else if (reply.get("content-type", "").toString().startsWith("application/grpc")) {
+    if (Status.isRefusal(Status.ofHttp(http))) {
+      refused(Status.ofHttp(http), "a proxy answered HTTP " + http);
+    } else if (status != null) {
+      String encoded = reply.get("grpc-message", "the gateway ended the stream").toString();
+      String message = QueryStringDecoder.decodeComponent(encoded.replace("+", "%2B"));
+      if (Status.isRefusal(status)) {
+        refused(status, message);
+      } else {
+        end(status, message, null);
+      }
+    } else if (http.equals("200")
+        && reply.get("content-type", "").toString().startsWith("application/grpc")) {
+      connection.bearer().accepted();
       listener.accepted();
     } else {
-      end(Status.UNAVAILABLE, "answered HTTP " + reply.status() + ", not gRPC", null);
+      end(Status.UNAVAILABLE, "answered HTTP " + http + ", not gRPC", null);
     }
+  }
+
+  /** While a token file may have a better token, calls go on as after any broken connection. */
+  private void refused(int status, String message) {
+    boolean anotherMayWork = connection.bearer().refused();
+    end(anotherMayWork ? Status.UNAVAILABLE : status, message, null);
   }
 
   private void fail(Throwable cause) {

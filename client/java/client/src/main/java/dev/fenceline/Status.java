@@ -35,9 +35,22 @@ final class Status {
     return new FencelineException(code, message);
   }
 
+  /** For an answer that is not gRPC's. */
+  static int ofHttp(String status) {
+    return switch (status) {
+      case "401" -> UNAUTHENTICATED;
+      case "403" -> PERMISSION_DENIED;
+      default -> UNAVAILABLE;
+    };
+  }
+
+  static boolean isRefusal(int status) {
+    return status == UNAUTHENTICATED || status == PERMISSION_DENIED;
+  }
+
   /** Unless the credentials were refused, this is UNAVAILABLE, since another stream may work. */
   static FencelineException ofStream(int status, String message, Throwable cause) {
-    if (status == UNAUTHENTICATED || status == PERMISSION_DENIED) {
+    if (isRefusal(status)) {
       return ofAnswer(status, message);
     }
     Throwable root = cause;

@@ -1,5 +1,6 @@
 package dev.fenceline;
 
+import static dev.fenceline.FencelineException.Code.UNAUTHENTICATED;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
@@ -13,11 +14,15 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.List;
+import java.util.Map;
 import java.util.logging.Logger;
 import java.util.logging.SimpleFormatter;
 import java.util.logging.StreamHandler;
 import okhttp3.tls.HeldCertificate;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class SecurityTest extends GatewayTest {
   private static final String TOKEN = "a-token-for-the-checkout";
@@ -43,6 +48,118 @@ class SecurityTest extends GatewayTest {
     assertThat(refusalOf(tls.client().tls())).hasMessageContaining("certification path");
     String unnamed = tls.address().replace("127.0.0.1", "localhost");
     assertThat(refusalOf(Gateway.clientOf(unnamed).tlsCa(ca))).hasMessageContaining("localhost");
+  }
+
+  @Test
+  void followsTheTlsFilesThatTheCommandsVariablesName() throws Exception {
+    HeldCertificate authority = new HeldCertificate.Builder().certificateAuthority(0).build();
+    HeldCertificate.Builder issuer =
+        new HeldCertificate.Builder().addSubjectAlternativeName("127.0.0.1").signedBy(authority);
+    HeldCertificate server = issuer.build();
+    HeldCertificate trusted = issuer.rsa2048().build();
+    HeldCertificate stranger = new HeldCertificate.Builder().rsa2048().build();
+    Gateway mutual =
+        open(
+            new Gateway(
+                REDIS,
+                "--tls-cert=" + file("server.pem", server.certificatePem()),
+                "--tls-key=" + file("server.key", server.privateKeyPkcs8Pem()),
+                "--tls-client-ca=" + file("clients.pem", authority.certificatePem())));
+    Proxy link = open(new Proxy(mutual));
+    Map<String, String> variables =
+        Map.of(
+            "FENCELINE_ADDRESS", link.address(),
+            "FENCELINE_CA", "\"" + file("ca.pem", stranger.certificatePem()) + "\"\r",
+            "FENCELINE_CERT", "" + file("own.pem", stranger.certificatePem()),
+            "FENCELINE_KEY", "" + file("own.key", stranger.privateKeyPkcs8Pem()));
+    LockClient following = open(new ClientBuilder(variables));
+    String bundle = stranger.certificatePem() + authority.certificatePem();
+
+    file("ca.pem", bundle);
+    file("own.pem", trusted.certificatePem());
+    file("own.key", trusted.privateKeyPkcs1Pem());
+    Lease lease = following.acquire(name);
+
+    file("ca.pem", bundle.substring(0, bundle.length() - 100));
+    renewOnANewConnection(lease, link);
+    file("ca.pem", bundle);
+    for (HeldCertificate keyNotYetReplaced : List.of(stranger, server)) {
+      file("own.pem", keyNotYetReplaced.certificatePem());
+      renewOnANewConnection(lease, link);
+    }
+    Files.delete(folder.resolve("own.pem"));
+    renewOnANewConnection(lease, link);
+  }
+
+  @Test
+  void readsAnEcKeyInOpensslsOwnFormatOnlyForItsCertificate() throws Exception {
+    HeldCertificate own = new HeldCertificate.Builder().build();
+    Path key = file("own.key", own.privateKeyPkcs8Pem());
+    Path converted = folder.resolve("ec.key");
+    Child.run("openssl", "ec", "-in", "" + key, "-out", "" + converted);
+    ClientBuilder settings =
+        FIRST.client().tlsIdentity(file("own.pem", own.certificatePem()), converted);
+    assertThat(settings.connector()).isNotNull();
+
+    file("own.pem", new HeldCertificate.Builder().build().certificatePem());
+    assertThat(catchThrowable(settings::connector)).hasMessageContaining("not the certificate's");
+  }
+
+  @Test
+  void aHolderAndAWaiterOutliveTheRotationOfTheirToken() throws Exception {
+    String next = "the-next-token-for-the-checkout";
+    String line = "checkout %s lock *\n";
+    Path tokens = file("tokens", line.formatted(TOKEN) + line.formatted(next));
+    Gateway guarded = open(new Gateway(REDIS, "--tokens-file=" + tokens));
+    Proxy link = open(new Proxy(guarded));
+    Map<String, String> variables =
+        Map.of(
+            "FENCELINE_ADDRESS",
+            link.address(),
+            "FENCELINE_TOKEN",
+            "the-file-wins-over-this",
+            "FENCELINE_TOKEN_FILE",
+            "" + file("token", "\uFEFF" + TOKEN + "\r\n"));
+    LockClient following = open(new ClientBuilder(variables));
+    Lease lease = following.acquire(name);
+    var waiting = following.acquireAsync(name, EXCLUSIVE.waitUpTo(LONG));
+    for (String halfWritten : List.of("", next.substring(0, 20))) {
+      file("token", halfWritten);
+      renewOnANewConnection(lease, link);
+    }
+    awaitWaiters(1);
+
+    file("token", next);
+    file("tokens", line.formatted(next));
+    LockClient stale = open(guarded.client().token(TOKEN));
+    await().until(() -> catchThrowable(() -> stale.inspect(name)) != null);
+    assertThat(lease.release()).isTrue();
+    assertThat(waiting.get().isValid()).isTrue();
+
+    file("tokens", line.formatted("a-token-for-somebody-else"));
+    await().untilAsserted(() -> assertFails(UNAUTHENTICATED, () -> following.inspect(name)));
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "401, text/html, UNAUTHENTICATED",
+    "403, application/grpc, PERMISSION_DENIED",
+    "502, application/grpc, UNAVAILABLE"
+  })
+  void aProxysRefusalIsNoOutage(int status, String type, FencelineException.Code code) {
+    String program =
+        """
+        const proxy = require("http2").createServer((_, reply) => {
+          reply.writeHead(%d, { "content-type": "%s" }).end("no");
+        });
+        proxy.listen(0, "127.0.0.1", () => console.log(`port ${proxy.address().port}.`));
+        """;
+    Child proxy = open(new Child(List.of("node", "-e", program.formatted(status, type)), Map.of()));
+    String address = "127.0.0.1:" + proxy.printed("port (\\d+)\\.").group(1);
+
+    FencelineException refusal = refusalOf(Gateway.clientOf(address));
+    assertThat(refusal.code()).isEqualTo(code);
+    assertThat(refusal).hasMessageContaining("HTTP " + status);
   }
 
   @Test
@@ -81,6 +198,12 @@ class SecurityTest extends GatewayTest {
         .doesNotContain("\nforged line", TOKEN)
         .doesNotContain(lost.renewer().request.getLeaseToken())
         .doesNotContain(unreleased.renewer().request.getLeaseToken());
+  }
+
+  private static void renewOnANewConnection(Lease lease, Proxy link) throws Exception {
+    link.cut();
+    link.heal();
+    lease.renew(LONG);
   }
 
   private FencelineException refusalOf(ClientBuilder settings) {

@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** These only read settings: they make no client, and connect to nothing. */
@@ -41,7 +42,7 @@ class SettingsTest {
             () -> Limits.name("库".repeat(171)),
             () -> Limits.name("half a pair: \uD83D"),
             () -> builder.retryFor(Duration.ZERO),
-            () -> builder.tlsCa(Path.of("pom.xml")));
+            () -> builder.tlsCa(Path.of("pom.xml")).connector());
     refused.forEach(call -> assertThatIllegalArgumentException().isThrownBy(call::run));
   }
 
@@ -88,6 +89,34 @@ class SettingsTest {
         .withMessageNotContaining("secret");
     assertThat(new ClientBuilder(environment).tls().connector()).isNotNull();
     assertThat(new ClientBuilder(environment).allowPlaintextToken().connector()).isNotNull();
+  }
+
+  @ParameterizedTest
+  @CsvSource({"FENCELINE_TLS, ' \"True\" # why'", "FENCELINE_ALLOW_INSECURE_TOKEN, 'YES\r'"})
+  void aVariableCanSayEither(String variable, String on) {
+    Map<String, String> environment =
+        Map.of("FENCELINE_ADDRESS", "'a.invalid:1'", "FENCELINE_TOKEN", "secret", variable, on);
+    assertThat(new ClientBuilder(environment).connector()).isNotNull();
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "FENCELINE_TLS, secret, FENCELINE_TLS must be true or false",
+    "FENCELINE_TOKEN_FILE, /a/secret, FENCELINE_TOKEN_FILE (it takes a file's path",
+    "FENCELINE_TOKEN_FILE, /dev/null, FENCELINE_TOKEN_FILE /dev/null is empty",
+    "FENCELINE_TOKEN_FILE, pom.xml, printable ASCII",
+    "FENCELINE_CA, absent.pem, FENCELINE_CA absent.pem cannot be read: NoSuchFile",
+    "FENCELINE_CA, pom.xml, FENCELINE_CA pom.xml has no CERTIFICATE",
+    "FENCELINE_KEY, secret, must be set together",
+  })
+  void aBadVariableIsRefusedUnlessASettingOverridesIt(String variable, String value, String why) {
+    ClientBuilder settings = new ClientBuilder(Map.of(variable, value));
+    assertThatIllegalArgumentException()
+        .isThrownBy(settings::connector)
+        .withMessageContaining(why)
+        .withMessageNotContaining("secret")
+        .withNoCause();
+    assertThat(settings.token("other").withoutTls().connector()).isNotNull();
   }
 
   @Test

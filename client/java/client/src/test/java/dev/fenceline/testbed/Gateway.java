@@ -47,7 +47,7 @@ public final class Gateway implements AutoCloseable {
 
   /** Settings for a client of these addresses, whatever the developer's environment says. */
   public static ClientBuilder clientOf(String... addresses) {
-    return LockClient.builder().address(addresses).token("");
+    return LockClient.builder().address(addresses).token("").withoutTls();
   }
 
   public ClientBuilder client() {

@@ -10,6 +10,7 @@ import java.util.function.Consumer;
 import org.springframework.boot.context.properties.ConfigurationProperties;
 import org.springframework.boot.context.properties.bind.DefaultValue;
 import org.springframework.util.Assert;
+import org.springframework.util.StringUtils;
 
 /**
  * The settings of the starter's beans. None is named "port" or "service", since Kubernetes sets
@@ -17,6 +18,7 @@ import org.springframework.util.Assert;
  *
  * @param address The gateways, each as host:port. Default: 127.0.0.1:50051.
  * @param token The bearer token.
+ * @param tokenFile A file with the bearer token, which may be replaced. It wins over the token.
  * @param allowPlaintextToken Whether to send the token beyond loopback without TLS, as inside a
  *     service mesh.
  * @param tls Whether to use TLS. An authority or an identity turns it on too.
@@ -37,8 +39,9 @@ import org.springframework.util.Assert;
 public record FencelineProperties(
     @DefaultValue List<String> address,
     String token,
+    String tokenFile,
     boolean allowPlaintextToken,
-    boolean tls,
+    Boolean tls,
     Path tlsCa,
     TlsIdentity tlsIdentity,
     String namePrefix,
@@ -54,7 +57,7 @@ public record FencelineProperties(
    * An identity for mutual TLS.
    *
    * @param certificate A PEM file with the client's certificate chain.
-   * @param key A PEM file with the certificate's PKCS #8 key.
+   * @param key A PEM file with the certificate's key.
    */
   public record TlsIdentity(Path certificate, Path key) {}
 
@@ -105,10 +108,13 @@ public record FencelineProperties(
     if (allowPlaintextToken) {
       builder.allowPlaintextToken();
     }
-    if (tls) {
+    if (Boolean.TRUE.equals(tls)) {
       builder.tls();
     }
     set("token", token, builder::token);
+    if (StringUtils.hasText(tokenFile)) {
+      builder.tokenFile(Path.of(tokenFile));
+    }
     set("tls-ca", tlsCa, builder::tlsCa);
     set(
         "tls-identity",

@@ -6,6 +6,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.fenceline.FencelineException;
 import dev.fenceline.Lease;
 import dev.fenceline.LockClient;
+import dev.fenceline.testbed.Child;
+import dev.fenceline.testbed.Gateway;
 import jakarta.annotation.PreDestroy;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -45,11 +47,16 @@ class ClientBeanTest extends StarterTest {
   }
 
   @Test
-  void takesItsSettingsFromPropertiesAndVariables() {
+  void takesItsSettingsFromPropertiesAndVariables() throws Exception {
+    String token = "the-token-in-the-file";
+    Path folder = Child.scratchFolder();
+    Path tokens = Files.writeString(folder.resolve("tokens"), "shop " + token + " lock *");
+    Gateway guarded = open(new Gateway(REDIS, "--tokens-file=" + tokens));
     Map<String, Object> variables =
         Map.of(
-            "FENCELINE_ADDRESS", FIRST.address() + ", " + SECOND.address(),
-            "FENCELINE_TOKEN", "",
+            "FENCELINE_ADDRESS", guarded.address() + ", " + guarded.address(),
+            "FENCELINE_TOKEN_FILE", "'" + Files.writeString(folder.resolve("token"), token) + "'",
+            "FENCELINE_TLS", "",
             "FENCELINE_PORT", "tcp://127.0.0.1:50051",
             "FENCELINE_PORT_50051_TCP_ADDR", "127.0.0.1",
             "FENCELINE_SERVICE_HOST", "127.0.0.1",
@@ -81,6 +88,7 @@ class ClientBeanTest extends StarterTest {
     "fenceline.address=gateway.invalid:1, fenceline.allow-plaintext-token=true",
     "fenceline.ttl=5, fenceline.ttl: ",
     "fenceline.retry-for=2d, fenceline.retry-for: ",
+    "fenceline.token-file=s3cret, the token file (it takes a file's path",
     "fenceline.tls-ca=absent.pem, absent.pem",
     "fenceline.tls-identity.key=key.pem, both a certificate and a key",
   })
