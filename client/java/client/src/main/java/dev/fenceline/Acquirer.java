@@ -122,9 +122,20 @@ final class Acquirer {
         leases.add(own);
       }
     }
+    boolean isGroup = request.names.size() > 1 && !missing.isEmpty();
+    if (isGroup) {
+      leases.forEach(Lease::awaitGroup);
+    }
     for (String name : missing) {
       long wait = Clock.until(waitUntil);
-      leases.add(blocking.until(watched(start(name, request, wait), name, request, wait)));
+      Lease lease = blocking.until(watched(start(name, request, wait), name, request, wait));
+      leases.add(lease);
+      if (isGroup) {
+        lease.awaitGroup();
+      }
+    }
+    if (isGroup) {
+      new LeaseGroup(leases).begin();
     }
     leases.sort(Comparator.comparing(Lease::name, Names.ORDER));
     return !missing.isEmpty();

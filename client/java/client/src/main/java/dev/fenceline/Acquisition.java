@@ -9,6 +9,7 @@ import dev.fenceline.v1.Answer;
 import dev.fenceline.v1.Operation;
 import dev.fenceline.v1.ReleaseRequest;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
 
 /** Takes a lock with one lease token, and leaves nothing behind if the caller doesn't get it. */
 final class Acquisition extends Call {
@@ -33,13 +34,27 @@ final class Acquisition extends Call {
           return cancelled;
         }
       };
+  private final Consumer<FencelineException> onRetry;
   private LeaseRenewer granted;
+
+  /** The {@link Suspension#total} when the last attempt was sent. */
+  private long suspended;
 
   /** The options must be complete: see {@link LockOptions#withDefaults}. */
   Acquisition(ClientContext context, String name, LockOptions options, long waitNanos) {
+    this(context, name, options, waitNanos, error -> {});
+  }
+
+  Acquisition(
+      ClientContext context,
+      String name,
+      LockOptions options,
+      long waitNanos,
+      Consumer<FencelineException> onRetry) {
     super(Priority.NEW_WORK, Clock.after(context.retryNanos, waitNanos));
     this.context = context;
     this.options = options;
+    this.onRetry = onRetry;
     context.prefix.before(name); // Refuses a name that is too long, on the caller's thread.
     request = options.request().toBuilder().setName(name);
     wait = waitNanos;
@@ -57,6 +72,7 @@ final class Acquisition extends Call {
 
   @Override
   Operation.Builder request() {
+    suspended = Suspension.total();
     int waitMs = (int) Math.min(Clock.millis(waitLeft()), Limits.MAX_WAIT_MS);
     return Operation.newBuilder().setAcquire(request.setWaitMs(waitMs));
   }
@@ -75,8 +91,13 @@ final class Acquisition extends Call {
           && waitLeft() > 0;
     }
     // Retries go on after the wait only if the fault began near its end.
-    return super.retriesAfter(error, elapsed)
-        && (elapsed < Math.max(wait, context.retryNanos) || failures <= FEW_FAILURES);
+    boolean retries =
+        super.retriesAfter(error, elapsed)
+            && (elapsed < Math.max(wait, context.retryNanos) || failures <= FEW_FAILURES);
+    if (retries) {
+      onRetry.accept(error);
+    }
+    return retries;
   }
 
   /** Asking again renews the lease, or queues anew if it has run out. */
@@ -131,8 +152,9 @@ final class Acquisition extends Call {
     return wait - (Clock.now() - calledAt);
   }
 
-  private static Term termOf(AcquireResponse response, long sentAt) {
-    return new Term(sentAt, response.getWaitedMs(), response.getTtlMs());
+  private Term termOf(AcquireResponse response, long sentAt) {
+    return new Term(
+        context.transport.loop, sentAt, suspended, response.getWaitedMs(), response.getTtlMs());
   }
 
   private void release(long fencingToken) {

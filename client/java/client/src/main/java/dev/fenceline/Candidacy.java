@@ -2,10 +2,11 @@ package dev.fenceline;
 
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicReference;
 
 /** One candidate in an {@link Election}. It doesn't keep the JVM alive. */
 public final class Candidacy implements AutoCloseable {
-  private final Acquirer acquirer;
+  private final ClientContext context;
   private final String name;
   private final CandidateOptions options;
 
@@ -14,46 +15,60 @@ public final class Candidacy implements AutoCloseable {
    */
   private final LockOptions lock;
 
-  private final CompletableFuture<Void> resigned = new CompletableFuture<>();
+  private final Setbacks setbacks;
+  private final AtomicReference<Throwable> failure = new AtomicReference<>();
+
+  /** Completes at a resignation, a failure or the client's close. */
+  private final CompletableFuture<Void> withdrawn = new CompletableFuture<>();
+
   private final CompletableFuture<Void> done = new CompletableFuture<>();
 
-  // run() sets each of these and then reads `resigned`. resign() completes `resigned` and then
+  // run() sets each of these and then reads `withdrawn`. withdraw() completes that and then
   // reads these. So at least one of the two threads sees the other's change.
   private volatile CompletableFuture<Lease> acquisition;
   private volatile Leadership leadership;
 
-  Candidacy(Acquirer acquirer, String name, CandidateOptions options) {
-    this.acquirer = acquirer;
+  Candidacy(LockClient client, String name, CandidateOptions options) {
+    context = client.context;
     this.name = name;
     this.options = options;
-    lock = acquirer.complete(options.lock);
+    lock = client.acquirer.complete(options.lock);
+    setbacks = new Setbacks("the candidate for " + Text.quoted(name));
+    context.prefix.before(name); // Refuses a name that is too long, on the caller's thread.
   }
 
   /** By this process's own clock. It asks no gateway. */
   public boolean isLeader() {
     Leadership current = leadership;
-    return !resigned.isDone() && current != null && current.lease.isValid();
+    return !withdrawn.isDone() && current != null && current.lease.isValid();
   }
 
   /**
-   * Leaves the queue, or ends the term. It waits until {@code onLost} has returned and the lock is
-   * released, but not beyond the lease's end. Inside a leader's callback it doesn't wait.
+   * Leaves the queue, or ends the term. It waits until {@code onLost} and {@code onElected} have
+   * returned and the lock is released. The lease is renewed for that, for one lease time at most,
+   * and the wait ends with the lease, or with an interrupt. Inside a callback it doesn't wait.
    */
   public void resign() {
-    resigned.complete(null);
+    // An earlier interrupt, as at a shutdown, must not cut the hand-over short.
+    boolean interrupted = Thread.interrupted();
     withdraw();
     Leadership current = leadership;
-    if (current != null && !Leadership.isInCallback()) {
-      Futures.awaitUntil(done, current.lease.renewer().term.endsAt());
+    if (current != null && Leadership.ofCallback() == null) {
+      current.awaitEnd();
+    }
+    if (interrupted) {
+      Thread.currentThread().interrupt();
     }
   }
 
   /**
-   * Completes after {@link #resign} or the client's close. It fails if a gateway refuses the
-   * candidate, or if a callback throws, which also ends the term.
+   * Completes after {@link #resign} or the client's close, when the lock is released or the lease
+   * has ended. Inside a callback, which the release waits for, it completes without the release. It
+   * fails if a gateway refuses the candidate, or if a callback throws, which also ends the term.
    */
   public CompletableFuture<Void> done() {
-    return Futures.forUser(done);
+    Leadership calling = Leadership.ofCallback();
+    return Futures.forUser(calling != null && calling == leadership ? withdrawn : done);
   }
 
   /** The same as {@link #resign}. */
@@ -64,17 +79,23 @@ public final class Candidacy implements AutoCloseable {
 
   /** The whole candidacy, on a thread of its own. */
   void run() {
+    // Through anyOf, so that the client forgets a candidacy that has ended.
+    CompletableFuture.anyOf(withdrawn, context.transport.stopped)
+        .thenRun(() -> withdrawn.complete(null));
     try {
-      while (!resigned.isDone()) {
+      while (!withdrawn.isDone()) {
         Lease lease = win();
         if (lease != null) {
           lead(lease);
         }
       }
-      done.complete(null);
     } catch (Throwable e) {
-      Log.warn("the candidacy for " + Text.quoted(name) + " has ended", e);
-      done.completeExceptionally(e);
+      fail(e);
+    }
+    if (failure.get() == null) {
+      done.complete(null);
+    } else {
+      done.completeExceptionally(failure.get());
     }
   }
 
@@ -82,37 +103,56 @@ public final class Candidacy implements AutoCloseable {
   private Lease win() {
     // A gateway ends each wait within minutes and the retry keeps the place. So the limit of an
     // hour on one wait never costs a candidate its place.
-    acquisition = acquirer.startAsync(name, lock, Clock.NEVER);
-    withdrawIfResigned();
+    acquisition =
+        new Acquisition(context, name, lock, Clock.NEVER, setbacks::attemptFailed).start();
+    withdrawAgain();
     try {
       return Futures.join(acquisition);
     } catch (CancellationException e) {
       return null;
     } catch (FencelineException e) {
       switch (e.code()) {
-        case BUSY, LEASE_LOST, UNAVAILABLE, CANCELLED -> {}
-        case RESOURCE_EXHAUSTED -> Futures.awaitUntil(resigned, Clock.now() + Call.REFUSED_PAUSE);
-        case CLOSED -> resigned.complete(null);
+        case BUSY, LEASE_LOST, CANCELLED -> {}
+        case UNAVAILABLE -> setbacks.callFailed(e);
+        case RESOURCE_EXHAUSTED -> {
+          setbacks.callFailed(e);
+          Futures.awaitUntil(withdrawn, Clock.now() + Call.REFUSED_PAUSE);
+        }
+        case CLOSED -> withdrawn.complete(null);
         default -> throw e;
       }
       return null;
     }
   }
 
-  private void lead(Lease lease) throws Throwable {
-    Leadership current = new Leadership(lease, options);
+  private void lead(Lease lease) {
+    Leadership current = new Leadership(lease, options, this::fail);
     leadership = current;
-    withdrawIfResigned();
-    current.serve();
+    withdrawAgain();
+    current.begin();
+    current.awaitEnd();
+    if (current.isAtWork()) {
+      lease.warn("it has ended while the leader's callbacks still run", null);
+    }
+    // It never starts a term while the last one still works.
+    CompletableFuture.anyOf(current.over, withdrawn).join();
   }
 
-  private void withdrawIfResigned() {
-    if (resigned.isDone()) {
+  private void fail(Throwable error) {
+    Log.warn("the candidacy for " + Text.quoted(name) + " has ended", error);
+    failure.compareAndSet(null, error);
+    withdraw();
+  }
+
+  /** For what {@link #withdraw} may have come too early to see. */
+  private void withdrawAgain() {
+    if (withdrawn.isDone()) {
       withdraw();
     }
   }
 
   private void withdraw() {
+    withdrawn.complete(null);
     if (acquisition != null) {
       acquisition.cancel(false);
     }

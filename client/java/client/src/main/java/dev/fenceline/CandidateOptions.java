@@ -49,7 +49,7 @@ public final class CandidateOptions {
   /**
    * Called when a term begins, on a thread of its own, where it may do the leader's work. When the
    * term ends, the lease is no longer valid and that thread is interrupted. What it throws after
-   * that is ignored.
+   * that doesn't end the candidacy.
    */
   public CandidateOptions onElected(Callback<? super Lease> callback) {
     return new CandidateOptions(lock, callback, onLost);
@@ -57,8 +57,8 @@ public final class CandidateOptions {
 
   /**
    * Called when a term ends, also while {@code onElected} still runs. The code is {@code
-   * LEASE_LOST}, {@code RELEASED} or {@code CLOSED}. The lock is released when the callback
-   * returns, unless the lease expires first. So return only after the leader's work has stopped.
+   * LEASE_LOST}, {@code RELEASED} or {@code CLOSED}. The lock is released when both callbacks have
+   * returned, unless the lease expires first. So wait here for work that runs on other threads.
    */
   public CandidateOptions onLost(Callback<? super FencelineException> callback) {
     return new CandidateOptions(lock, onElected, callback);

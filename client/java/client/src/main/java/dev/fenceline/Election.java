@@ -25,13 +25,13 @@ public final class Election {
 
   /**
    * Becomes a candidate, and returns at once. The candidate waits with no time limit, through any
-   * outage, and queues again after each loss.
+   * outage, and queues again after each loss, once its callbacks have returned.
    */
   public Candidacy stand(CandidateOptions options) {
     if (client.context.isClosed()) {
       throw FencelineException.closed();
     }
-    Candidacy candidacy = new Candidacy(client.acquirer, name, options);
+    Candidacy candidacy = new Candidacy(client, name, options);
     Threads.CALLBACKS.execute(candidacy::run);
     return candidacy;
   }

@@ -177,7 +177,7 @@ public final class FencedLock implements Lock {
   public long remainTimeToLive() {
     return names.stream()
         .flatMap(name -> client.inspect(name).getHoldersList().stream())
-        .mapToLong(holder -> Math.max(holder.getRemainingMs(), holder.getLongRemainingMs()))
+        .mapToLong(Holder::getLongRemainingMs)
         .max()
         .orElse(-2);
   }

@@ -234,7 +234,7 @@ final class Grant {
               }
               return held;
             });
-    context.release(release, () -> renewer.stop("it ran out before it was released"));
+    context.release(release, renewer::runOut);
     return result;
   }
 }

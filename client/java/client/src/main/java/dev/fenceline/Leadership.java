@@ -2,66 +2,112 @@ package dev.fenceline;
 
 import dev.fenceline.CandidateOptions.Callback;
 import dev.fenceline.FencelineException.Code;
+import java.time.Duration;
+import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import java.util.function.Consumer;
 
-/** One term of a leader. Its lock is released only once the leader has been told of its end. */
+/** One term of a leader. However it ends, its lock is released only once its callbacks return. */
 final class Leadership {
   /**
    * onLost waits up to this long after onElected began, so a brief term's callbacks run in order.
    */
   private static final long HEAD_START = 500 * Clock.MILLISECOND;
 
-  private static final ThreadLocal<Boolean> IN_CALLBACK = new ThreadLocal<>();
+  private static final ThreadLocal<Leadership> OF_CALLBACK = new ThreadLocal<>();
 
   final Lease lease;
 
+  /** Completes when the callbacks have returned and the lock is released. */
+  final CompletableFuture<Void> over = new CompletableFuture<>();
+
+  /** Keeps the lock if the leader releases its lease. Being shared, it allows a downgrade. */
+  private final Lease keeper;
+
+  private final LeaseRenewer renewer;
+  private final Duration ttl;
   private final CandidateOptions options;
+  private final Consumer<Throwable> onFailure;
   private final CompletableFuture<Void> workEnded = new CompletableFuture<>();
-  private volatile Throwable failure;
+  private final Queue<CompletableFuture<?>> leaseCallbacks = new ConcurrentLinkedQueue<>();
 
   /** The thread that is in onElected, or null. */
   private Thread worker;
 
   private long electedAt = Clock.NEVER;
+  private volatile boolean hasReturned;
 
-  Leadership(Lease lease, CandidateOptions options) {
+  Leadership(Lease lease, CandidateOptions options, Consumer<Throwable> onFailure) {
     this.lease = lease;
     this.options = options;
-    lease.renewer().hasCallback = true;
+    this.onFailure = onFailure;
+    renewer = lease.renewer();
+    ttl = Duration.ofMillis(lease.renewedToMs());
+    keeper = lease.grant.open(LockOptions.shared().ttl(ttl));
   }
 
-  static boolean isInCallback() {
-    return IN_CALLBACK.get() != null;
+  /** The term whose callback this thread runs, or null. */
+  static Leadership ofCallback() {
+    return OF_CALLBACK.get();
   }
 
-  /** Returns when the term is over, and throws what a callback threw. */
-  void serve() throws Throwable {
-    try {
-      lease.onRelease = this::stepDown;
-      Threads.CALLBACKS.execute(this::work);
-      FencelineException why = lease.renewer().lost.join();
-      long toldAt = interruptWork();
-      if (toldAt != Clock.NEVER) {
-        Futures.awaitUntil(
-            workEnded, Math.min(toldAt + HEAD_START, lease.renewer().term.safeUntil()));
-        call(options.onLost, why);
-      }
-    } finally {
-      Futures.join(lease.abandon());
-    }
-    if (failure != null) {
-      throw failure;
-    }
+  void begin() {
+    renewer.hasCallback = true;
+    lease.leadership = this;
+    Threads.CALLBACKS.execute(this::work);
+    renewer.lost.thenAcceptAsync(this::end, Threads.URGENT);
   }
 
-  /** Makes the lease invalid, and no longer renews it, but leaves the lock taken. */
+  /** Makes the lease invalid. It is still renewed for one lease time, while the work stops. */
   void stepDown() {
-    LeaseRenewer renewer = lease.renewer();
-    renewer.term.lose(true);
-    String message = "the leader of " + Text.quoted(lease.name()) + " resigned";
-    if (renewer.lost.complete(new FencelineException(Code.RELEASED, message))) {
-      lease.keepRenewed(0);
+    renewer.resign(Clock.now() + ttl.toNanos());
+  }
+
+  /** Whether a callback still runs, or is still to be called. */
+  boolean isAtWork() {
+    return !hasReturned;
+  }
+
+  /** Whether the lock is kept taken until this term's callbacks return. */
+  boolean keeps(ClientContext client, String name) {
+    return lease.grant.context == client && lease.name().equals(name) && renewer.term.isHeld();
+  }
+
+  /**
+   * Waits until it is {@link #over}, but not beyond the lease's end. An interrupt ends the wait.
+   */
+  void awaitEnd() {
+    while (!over.isDone() && Clock.now() < renewer.term.endsAt()) {
+      try {
+        over.get(Clock.until(renewer.term.endsAt()), TimeUnit.NANOSECONDS);
+      } catch (InterruptedException e) {
+        Thread.currentThread().interrupt();
+        return;
+      } catch (TimeoutException | ExecutionException e) {
+        // A renewal may have moved the end.
+      }
     }
+  }
+
+  /** A callback that was given to the lease may stop the work too, so the release waits for it. */
+  CompletableFuture<Void> onLost(Consumer<FencelineException> callback) {
+    CompletableFuture<Void> returned =
+        renewer.lost.thenAcceptAsync(
+            why -> {
+              OF_CALLBACK.set(this);
+              try {
+                callback.accept(why);
+              } finally {
+                OF_CALLBACK.remove();
+              }
+            },
+            Threads.URGENT);
+    leaseCallbacks.add(returned);
+    return returned;
   }
 
   private void work() {
@@ -71,14 +117,33 @@ final class Leadership {
     try {
       call(options.onElected, lease);
     } catch (Throwable e) {
-      // Work that stops because its term has ended throws too.
       if (lease.isValid()) {
-        failure = e;
-        stepDown();
+        onFailure.accept(e);
+      } else if (!isStop(e)) {
+        lease.warn("onElected failed after its term had ended", e);
       }
     } finally {
       endWork();
     }
+  }
+
+  private void end(FencelineException why) {
+    long beganAt = interruptWork();
+    if (beganAt != Clock.NEVER) {
+      Futures.awaitUntil(workEnded, Math.min(beganAt + HEAD_START, renewer.term.safeUntil()));
+      try {
+        call(options.onLost, why);
+      } catch (Throwable e) {
+        onFailure.accept(e);
+      }
+      workEnded.join();
+    }
+    while (!leaseCallbacks.isEmpty()) {
+      leaseCallbacks.remove().exceptionally(logged -> null).join();
+    }
+    hasReturned = true;
+    CompletableFuture.allOf(lease.abandon(), keeper.abandon())
+        .whenComplete((released, logged) -> over.complete(null));
   }
 
   private synchronized boolean beginWork() {
@@ -103,12 +168,21 @@ final class Leadership {
     return electedAt;
   }
 
-  private static <T> void call(Callback<? super T> callback, T news) throws Exception {
-    IN_CALLBACK.set(true);
+  private <T> void call(Callback<? super T> callback, T news) throws Exception {
+    OF_CALLBACK.set(this);
     try {
       callback.accept(news);
     } finally {
-      IN_CALLBACK.remove();
+      OF_CALLBACK.remove();
     }
+  }
+
+  /** Whether the work threw only because it was told to stop. */
+  private static boolean isStop(Throwable error) {
+    Throwable cause = error.getCause();
+    return error instanceof InterruptedException
+        || cause instanceof InterruptedException
+        || error instanceof FencelineException failure
+            && (failure.code() == Code.LEASE_LOST || failure.code() == Code.CLOSED);
   }
 }

@@ -18,6 +18,9 @@ import java.util.function.Function;
 public final class Lease implements AutoCloseable {
   private static final int DEFAULT_UNATTENDED_HOLD_MS = 3_600_000;
 
+  /** A group whose leases all came within this time saves the round trip of a renewal. */
+  private static final long MAX_FRESH_AGE = 250 * Clock.MILLISECOND;
+
   final Grant grant;
   final LockOptions options;
   private final LeaseRenewer renewer;
@@ -33,8 +36,8 @@ public final class Lease implements AutoCloseable {
   /** Not the lease's own monitor, which its user may hold. */
   private final Object endingLock = new Object();
 
-  /** Ends the term of a leader that releases this lease itself. */
-  volatile Runnable onRelease;
+  /** The term of the leader that holds it, or null. */
+  volatile Leadership leadership;
 
   /** Throws if the work under it has built on stale entities: see {@link ChangedEntity}. */
   volatile Runnable entityCheck;
@@ -48,9 +51,7 @@ public final class Lease implements AutoCloseable {
     renewer = grant.renewer;
     shared = options.request().getMode() == Mode.MODE_SHARED;
     renewedToMs = options.renewedToMs();
-    if (options.maxHoldMs() > 0) {
-      limitHold(options.maxHoldMs());
-    }
+    limitHold(options.maxHoldMs());
   }
 
   public String name() {
@@ -67,6 +68,8 @@ public final class Lease implements AutoCloseable {
 
   /**
    * Whether it can still be relied on, by this process's own clock. Never true again once false.
+   * Just after the machine was suspended, or its clock was set, it may wait up to 1 s for a
+   * gateway.
    */
   public boolean isValid() {
     return !releasedInTime && renewer.term.isValid();
@@ -75,7 +78,7 @@ public final class Lease implements AutoCloseable {
   /** Throws {@code LEASE_LOST} unless it {@link #isValid}. */
   public void checkValid() {
     if (!isValid()) {
-      throw renewer.whyLost();
+      throw releasedInTime ? renewer.loss("it was released") : renewer.whyLost();
     }
   }
 
@@ -102,16 +105,17 @@ public final class Lease implements AutoCloseable {
    */
   public Lease onLost(Consumer<? super FencelineException> callback) {
     renewer.hasCallback = true;
-    renewer
-        .lost
-        .thenAcceptAsync(
-            loss -> {
-              if (!releasedInTime) {
-                callback.accept(loss);
-              }
-            },
-            Threads.URGENT)
-        .exceptionally(error -> warn("a callback on loss failed", error));
+    Consumer<FencelineException> tell =
+        loss -> {
+          if (!releasedInTime) {
+            callback.accept(loss);
+          }
+        };
+    CompletableFuture<Void> told =
+        leadership == null
+            ? renewer.lost.thenAcceptAsync(tell, Threads.URGENT)
+            : leadership.onLost(tell);
+    told.exceptionally(error -> warn("a callback on loss failed", error));
     return this;
   }
 
@@ -137,7 +141,8 @@ public final class Lease implements AutoCloseable {
   }
 
   /**
-   * Frees the lock, also after the client was closed. Safe to repeat.
+   * Frees the lock, also after the client was closed. Safe to repeat. For a leader it ends the
+   * term, and the lock is freed when the term's callbacks have returned.
    *
    * @return false if the lease had been lost
    * @throws FencelineException {@code UNAVAILABLE} if no gateway answers, unless the lease was due
@@ -309,10 +314,22 @@ public final class Lease implements AutoCloseable {
     return releasedInTime ? released() : grant.renew(ttlMs);
   }
 
-  /** Zero ends the renewals. */
-  void keepRenewed(int ttlMs) {
-    renewedToMs = ttlMs;
-    grant.updateRenewals();
+  /** Until {@link #beginWithGroup}, neither a fixed time nor a maxHold ends it. */
+  void awaitGroup() {
+    if (overdue != null) {
+      overdue.complete(false);
+    }
+    keepRenewed(options.request().getTtlMs());
+  }
+
+  /** Starts its time anew, now that the rest of its group has come. */
+  CompletableFuture<Void> beginWithGroup() {
+    keepRenewed(options.renewedToMs());
+    limitHold(options.maxHoldMs());
+    int ttlMs = options.request().getTtlMs();
+    long ttl = ttlMs * Clock.MILLISECOND;
+    boolean isFresh = ttl - Clock.until(renewer.term.endsAt()) < Math.min(ttl / 50, MAX_FRESH_AGE);
+    return isFresh ? CompletableFuture.completedFuture(null) : grant.renew(ttlMs);
   }
 
   int renewedToMs() {
@@ -342,6 +359,12 @@ public final class Lease implements AutoCloseable {
     return null;
   }
 
+  /** Zero ends the renewals. */
+  private void keepRenewed(int ttlMs) {
+    renewedToMs = ttlMs;
+    grant.updateRenewals();
+  }
+
   private boolean isInTransaction() {
     return ending == null && Libraries.SPRING_TRANSACTIONS && SpringTransaction.isActive();
   }
@@ -357,7 +380,11 @@ public final class Lease implements AutoCloseable {
     }
   }
 
+  /** Zero for no limit. */
   private void limitHold(int millis) {
+    if (millis == 0) {
+      return;
+    }
     overdue =
         new CompletableFuture<Boolean>().completeOnTimeout(true, millis, TimeUnit.MILLISECONDS);
     overdue.thenAccept(
@@ -379,8 +406,8 @@ public final class Lease implements AutoCloseable {
     synchronized (endingLock) {
       if (ending == null || ending.isCompletedExceptionally()) {
         releasedInTime |= renewer.term.isValid();
-        if (onRelease != null) {
-          onRelease.run();
+        if (leadership != null) {
+          leadership.stepDown();
         }
         ending = grant.close(this, cooldownMs);
       }

@@ -95,6 +95,11 @@ public final class LeaseGroup implements AutoCloseable {
     return "LeaseGroup" + leases;
   }
 
+  /** Gives each lease, after {@link Lease#awaitGroup}, the time that a single one would have. */
+  void begin() {
+    forAll(Lease::beginWithGroup);
+  }
+
   /** Starts all the calls at once, and waits for them all even if one fails. */
   private <T> List<T> forAll(Function<Lease, CompletableFuture<T>> call) {
     List<CompletableFuture<T>> calls = leases.stream().map(call).toList();

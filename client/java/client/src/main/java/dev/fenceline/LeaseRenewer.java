@@ -58,12 +58,17 @@ final class LeaseRenewer {
   private final AtomicBoolean endReported = new AtomicBoolean();
 
   /** The length that it is kept renewed to, or zero for a fixed lease. */
-  private int autoTtlMs;
+  private volatile int autoTtlMs;
+
+  /** A leader that has resigned is renewed only until then. */
+  private volatile long renewedUntil = Clock.NEVER;
 
   private long renewAt;
   private long pauseUntil;
-  private Renewal inFlight;
-  private FencelineException lastFailure;
+  private volatile Renewal inFlight;
+
+  /** Why the renewals since the last good one have failed, or null. */
+  private volatile FencelineException lastFailure;
 
   /** What the holder has asked of the next call. */
   private int askedTtlMs;
@@ -103,10 +108,20 @@ final class LeaseRenewer {
   /** Zero ends the renewals. */
   void keepRenewed(int ttlMs) {
     if (ttlMs > autoTtlMs) {
-      renewAt = 0;
+      renewAt = Math.min(renewAt, term.endsAt() - ttlMs * MILLISECOND + periodOf(ttlMs));
     }
     autoTtlMs = ttlMs;
     act();
+  }
+
+  /** Makes the lease invalid, but keeps the lock, and renews it until then. Any thread may call. */
+  void resign(long renewUntil) {
+    if (term.isValid()) {
+      renewedUntil = renewUntil;
+      term.lose(true);
+      String message = "the leader of " + quotedName() + " resigned";
+      lost.complete(new FencelineException(Code.RELEASED, message));
+    }
   }
 
   void swap(Mode to, CompletableFuture<Void> asker) {
@@ -128,16 +143,13 @@ final class LeaseRenewer {
     long now = Clock.now();
     long safeUntil = term.safeUntil();
     if (now >= safeUntil) {
-      stop(
-          lastFailure != null
-              ? "it could not be renewed: " + lastFailure.getMessage()
-              : autoTtlMs > 0 ? "it was not renewed in time" : "its time ran out");
+      runOut();
       return;
     }
-    if (holder != null && !holder.isAlive()) {
+    if (now >= renewedUntil || holder != null && !holder.isAlive()) {
       autoTtlMs = 0;
     }
-    boolean asked = wantedMode != mode || !askers.isEmpty();
+    boolean asked = wantedMode != mode || !askers.isEmpty() || term.missedTime() > 0;
     if (!asked && autoTtlMs == 0 && now >= renewAt && !checksForRevocation(safeUntil - now)) {
       renewAt = now + MAX_RENEWAL_PERIOD;
     }
@@ -156,8 +168,19 @@ final class LeaseRenewer {
 
   /** Stops renewing, and reports the lease lost unless it was released in time. */
   void stop(String why) {
+    stop(why, null);
+  }
+
+  void stop(String why, FencelineException cause) {
     if (!stopped) {
-      stop(term.lose(false) ? loss(why) : null);
+      stop(term.lose(false) ? loss(why, cause) : null);
+    }
+  }
+
+  /** The same, for a lease that has no time left. */
+  void runOut() {
+    if (!stopped) {
+      stop(term.lose(false) ? expiry() : null);
     }
   }
 
@@ -189,14 +212,35 @@ final class LeaseRenewer {
   /** For a lease that is no longer valid: always {@code LEASE_LOST}. */
   FencelineException whyLost() {
     FencelineException loss = lost.getNow(null);
-    return loss == null
-        ? loss("it has ended")
-        : new FencelineException(Code.LEASE_LOST, loss.getMessage());
+    if (loss != null) {
+      return new FencelineException(Code.LEASE_LOST, loss.getMessage(), loss.getCause());
+    }
+    // The holder may notice before the loop does.
+    return Clock.now() < term.safeUntil() ? loss("it has ended") : expiry();
   }
 
   FencelineException loss(String why) {
+    return loss(why, null);
+  }
+
+  private FencelineException loss(String why, FencelineException cause) {
+    String message = "the lease on " + quotedName() + " is lost: " + why;
     return new FencelineException(
-        Code.LEASE_LOST, "the lease on " + quotedName() + " is lost: " + why);
+        Code.LEASE_LOST, cause == null ? message : message + ": " + cause.getMessage(), cause);
+  }
+
+  private FencelineException expiry() {
+    FencelineException cause = lastFailure;
+    if (cause == null && inFlight != null) {
+      cause = FencelineException.unavailable("no gateway answered");
+    }
+    String why =
+        cause != null
+            ? "it could not be renewed"
+            : autoTtlMs > 0 ? "it was not renewed in time" : "its time ran out";
+    long missedMs = Clock.millis(term.missedTime());
+    String jump = "the machine was suspended, or its clock jumped, for " + missedMs + " ms, and ";
+    return loss(missedMs == 0 ? why : jump + why, cause);
   }
 
   private void stop(FencelineException loss) {
@@ -218,7 +262,10 @@ final class LeaseRenewer {
 
   private FencelineException whyStopped() {
     FencelineException loss = lost.getNow(null);
-    return loss == null ? loss("it was released") : loss;
+    if (loss == null) {
+      return loss("it was released");
+    }
+    return loss.code() == Code.RELEASED ? whyLost() : loss;
   }
 
   private String quotedName() {
@@ -234,7 +281,7 @@ final class LeaseRenewer {
   }
 
   private void ask(CompletableFuture<Void> asker) {
-    if (stopped) {
+    if (stopped || lost.isDone()) {
       asker.completeExceptionally(whyStopped());
     } else {
       askers.add(asker);
@@ -244,11 +291,21 @@ final class LeaseRenewer {
 
   private void confirmed(long at) {
     lastFailure = null;
-    renewAt =
-        at
-            + (autoTtlMs == 0
-                ? MAX_RENEWAL_PERIOD
-                : Math.min(autoTtlMs * MILLISECOND / 3, MAX_RENEWAL_PERIOD));
+    renewAt = at + periodOf(autoTtlMs);
+  }
+
+  /**
+   * A call that finds no gateway learns why only when it fails. So one that nobody waits for ends
+   * just before the lease, and the next goes on. An attempt in flight still has until the end.
+   */
+  private long renewalTimeLimit() {
+    long left = Clock.until(term.safeUntil());
+    long limit = left - Math.min(left / 3, Call.ANSWER_SLACK);
+    return askers.isEmpty() ? Math.min(limit, context.retryNanos) : context.retryNanos;
+  }
+
+  private static long periodOf(int ttlMs) {
+    return ttlMs == 0 ? MAX_RENEWAL_PERIOD : Math.min(ttlMs * MILLISECOND / 3, MAX_RENEWAL_PERIOD);
   }
 
   /** A Renew, or the swap that changes the lease's mode and renews it too. */
@@ -259,10 +316,11 @@ final class LeaseRenewer {
     private final int ttlMs = Math.max(autoTtlMs, askedTtlMs);
 
     private final int autoTtlMsSent = autoTtlMs;
+    private final long suspended = Suspension.total();
     private final Mode swapTo = wantedMode == mode ? null : wantedMode;
 
     Renewal() {
-      super(Priority.RENEWAL, context.retryNanos);
+      super(Priority.RENEWAL, renewalTimeLimit());
       askers = new ArrayList<>();
       askedTtlMs = 0;
     }
@@ -295,7 +353,7 @@ final class LeaseRenewer {
     /** A third of the time that is left, so that other gateways can still be tried. */
     @Override
     long patience(long timeout) {
-      return Math.max(MIN_PATIENCE, Math.min(term.remaining() / 3, MAX_PATIENCE));
+      return Math.max(MIN_PATIENCE, Math.min(Clock.until(term.safeUntil()) / 3, MAX_PATIENCE));
     }
 
     @Override
@@ -308,6 +366,7 @@ final class LeaseRenewer {
     /** A gateway that is over its limits has room again once other calls have ended. */
     @Override
     boolean retriesAfter(FencelineException error, long elapsed) {
+      lastFailure = error;
       return super.retriesAfter(error, elapsed)
           || swapTo == null && error.code() == Code.RESOURCE_EXHAUSTED;
     }
@@ -315,9 +374,11 @@ final class LeaseRenewer {
     @Override
     void answered(Answer answer, long sentAt) {
       context.watchdog.renewalEnded(LeaseRenewer.this);
-      if (ttlMs > 0) {
+      if (ttlMs > 0 || term.missedTime() > 0) {
         term.extend(
-            sentAt, swapTo == null ? answer.getRenew().getTtlMs() : answer.getAcquire().getTtlMs());
+            sentAt,
+            suspended,
+            swapTo == null ? answer.getRenew().getTtlMs() : answer.getAcquire().getTtlMs());
       }
       if (swapTo != null) {
         fencingToken = answer.getAcquire().getFencingToken();
@@ -344,7 +405,7 @@ final class LeaseRenewer {
       context.watchdog.renewalEnded(LeaseRenewer.this);
       inFlight = null;
       if (error.code() == Code.LEASE_LOST) {
-        stop("the gateway says that it has ended or was revoked");
+        stop("the gateway says that it has ended or was revoked", error);
       }
       if (swapTo != null) {
         // A swap that may have taken effect is repeated; one that was refused is forgotten.
@@ -352,7 +413,7 @@ final class LeaseRenewer {
             error.code() != Code.BUSY && (swapInDoubt || inDoubt || error.code() == Code.INTERNAL);
         wantedMode = swapInDoubt ? swapTo : mode;
       }
-      lastFailure = error;
+      lastFailure = stopped || error.code() == Code.BUSY ? null : error;
       pauseUntil = Clock.now() + RETRY_PAUSE;
       act();
       waiting.forEach(asker -> asker.completeExceptionally(stopped ? whyStopped() : error));

@@ -91,7 +91,7 @@ public class LockClient implements AutoCloseable {
 
   /**
    * Takes all the locks or none, within one wait. Every client takes them in the order of their
-   * UTF-8 bytes, so two groups cannot deadlock.
+   * UTF-8 bytes, so two groups cannot deadlock. A fixed lease time starts when all have come.
    *
    * @throws FencelineException {@code BUSY} if one was still taken when the wait ended
    */

@@ -5,7 +5,7 @@ import dev.fenceline.v1.Operation;
 import java.util.concurrent.CompletableFuture;
 
 /** A call that is simply repeated until it is answered. */
-final class Query extends Call {
+class Query extends Call {
   final CompletableFuture<Answer> result = new CompletableFuture<>();
 
   private final Operation.Builder request;

@@ -27,6 +27,11 @@ final class Reentry {
 
   /** Returns null if the name needs a lease of its own. */
   Lease share() {
+    Leadership term = Leadership.ofCallback();
+    if (term != null && request.waitNanos() > 0 && term.keeps(client, name)) {
+      throw new IllegalStateException(
+          "this callback would wait for its own term's " + term.lease + ": use that lease");
+    }
     if (entries.isEmpty()) {
       return null;
     }

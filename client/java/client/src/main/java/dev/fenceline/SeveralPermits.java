@@ -3,7 +3,6 @@ package dev.fenceline;
 import dev.fenceline.Acquirer.Blocking;
 import dev.fenceline.Acquirer.Request;
 import dev.fenceline.v1.Mode;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -81,8 +80,8 @@ final class SeveralPermits<E extends Exception> {
     while (permits.size() < count) {
       ask(Math.min(batch, count - permits.size()));
     }
-    if (count > 1 && options.renewedToMs() == 0) {
-      startFixedTime();
+    if (count > 1) {
+      new LeaseGroup(permits).begin();
     }
   }
 
@@ -105,16 +104,9 @@ final class SeveralPermits<E extends Exception> {
       Lease permit = await(asked.get(permits.size()), name);
       permits.add(permit);
       if (count > 1) {
-        // Even a fixed lease must last until the others have come.
-        permit.keepRenewed(options.request().getTtlMs());
+        permit.awaitGroup();
       }
     }
-  }
-
-  private void startFixedTime() {
-    Duration ttl = Duration.ofMillis(options.request().getTtlMs());
-    permits.forEach(permit -> permit.keepRenewed(0));
-    permits.stream().map(permit -> permit.renewal(ttl)).toList().forEach(Futures::join);
   }
 
   private Lease await(CompletableFuture<Lease> acquisition, String lock) throws E {

@@ -2,12 +2,19 @@ package dev.fenceline;
 
 import static dev.fenceline.Clock.MILLISECOND;
 
+import io.netty.channel.EventLoop;
+import java.util.concurrent.TimeUnit;
+
 /**
  * How long a lease can be relied on, by this process's own clock. Any thread may ask, and once the
  * answer has been "no longer" it stays so, whatever a gateway says afterwards.
+ *
+ * <p>If a {@link Suspension} may have used up the lease, it is in doubt. A renewal then has a
+ * moment to show that the wall clock was only set, and a thread that asks waits for the outcome.
  */
 final class Term {
   private static final long MAX_NOTICE = Clock.SECOND;
+  private static final long MAX_DOUBT = Clock.SECOND;
 
   private enum State {
     KEPT,
@@ -19,20 +26,32 @@ final class Term {
     LOST
   }
 
+  /** It brings the renewal's answer, so it never waits for that. */
+  private final EventLoop loop;
+
   private long endsAt;
   private long safeUntil;
   private State state = State.KEPT;
 
-  Term(long sentAt, int waitedMs, int ttlMs) {
+  /** How much of {@link Suspension#total} the two times allow for. */
+  private long suspended;
+
+  private long doubtEndsAt = Clock.NEVER;
+
+  /** {@code suspended} is the {@link Suspension#total} from before the request was sent. */
+  Term(EventLoop loop, long sentAt, long suspended, int waitedMs, int ttlMs) {
+    this.loop = loop;
+    this.suspended = suspended;
     cover(sentAt, waitedMs, ttlMs);
   }
 
   synchronized boolean isValid() {
-    return state == State.KEPT && isHeld();
+    return isHeld() && state == State.KEPT;
   }
 
   synchronized boolean isHeld() {
-    return (state == State.KEPT || state == State.UNATTENDED) && Clock.now() < safeUntil;
+    awaitCertainty();
+    return mayBeHeld();
   }
 
   /** The earliest that Redis ends the lease. */
@@ -40,34 +59,77 @@ final class Term {
     return endsAt;
   }
 
+  /** When it is lost, unless it is renewed. */
   synchronized long safeUntil() {
-    return safeUntil;
+    long missed = missedTime();
+    return missed == 0 ? safeUntil : Math.min(safeUntil, Math.max(safeUntil - missed, doubtEndsAt));
   }
 
   synchronized long remaining() {
-    return state == State.KEPT ? Math.max(0, safeUntil - Clock.now()) : 0;
+    return isValid() ? Math.max(0, surelyLeft()) : 0;
   }
 
-  synchronized void extend(long sentAt, int ttlMs) {
-    if (isValid()) {
+  /** For how long the machine may have been suspended since the last renewal. */
+  synchronized long missedTime() {
+    long missed = Suspension.total() - suspended;
+    if (missed > 0 && doubtEndsAt == Clock.NEVER) {
+      doubtEndsAt = Clock.now() + MAX_DOUBT;
+    }
+    return missed;
+  }
+
+  synchronized void extend(long sentAt, long suspendedThen, int ttlMs) {
+    if (mayBeHeld()) {
+      long missed = suspendedThen - suspended;
+      if (missed > 0) {
+        suspended = suspendedThen;
+        endsAt -= missed;
+        safeUntil -= missed;
+        doubtEndsAt = Clock.NEVER;
+      }
       cover(sentAt, 0, ttlMs);
+      notifyAll();
     }
   }
 
   /** Says whether it was held until its first release. */
   synchronized boolean release() {
+    boolean held = isHeld();
     if (state != State.RELEASED) {
-      state = isHeld() ? State.RELEASED : State.LOST;
+      state = held ? State.RELEASED : State.LOST;
     }
     return state == State.RELEASED;
   }
 
   /** Returns whether this is a loss. It isn't if the lease was released in time. */
   synchronized boolean lose(boolean keepsLock) {
-    if (state == State.KEPT) {
+    if (state == State.KEPT || state == State.UNATTENDED) {
       state = keepsLock ? State.UNATTENDED : State.LOST;
+      notifyAll();
     }
     return state != State.RELEASED;
+  }
+
+  private boolean mayBeHeld() {
+    return (state == State.KEPT || state == State.UNATTENDED) && Clock.now() < safeUntil();
+  }
+
+  private long surelyLeft() {
+    return safeUntil - missedTime() - Clock.now();
+  }
+
+  private void awaitCertainty() {
+    boolean interrupted = false;
+    while (surelyLeft() <= 0 && mayBeHeld() && !loop.inEventLoop()) {
+      try {
+        TimeUnit.NANOSECONDS.timedWait(this, Clock.until(safeUntil()));
+      } catch (InterruptedException e) {
+        interrupted = true;
+      }
+    }
+    if (interrupted) {
+      Thread.currentThread().interrupt();
+    }
   }
 
   /** The margin gives the holder notice, and allows for clocks that run 0.1% apart. */

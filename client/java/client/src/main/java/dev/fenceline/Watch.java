@@ -1,5 +1,6 @@
 package dev.fenceline;
 
+import dev.fenceline.FencelineException.Code;
 import dev.fenceline.v1.LockInfo;
 import dev.fenceline.v1.Operation;
 import dev.fenceline.v1.WatchRequest;
@@ -16,6 +17,7 @@ public final class Watch implements AutoCloseable {
   private final ClientContext context;
   private final String name;
   private final Consumer<? super LockInfo> listener;
+  private final Setbacks setbacks;
   private final CompletableFuture<Void> done = new CompletableFuture<>();
 
   /** The latest request. It is touched only on the loop. */
@@ -25,6 +27,7 @@ public final class Watch implements AutoCloseable {
     this.context = context;
     this.name = name;
     this.listener = listener;
+    setbacks = new Setbacks("the watch of " + Text.quoted(name));
   }
 
   /** Waits for the first state, which can fail as any call can. */
@@ -64,7 +67,17 @@ public final class Watch implements AutoCloseable {
   }
 
   private void awaitChange(String version) {
-    Query query = new Query(request(version, Limits.MAX_WAIT_MS), Clock.NEVER);
+    Query query =
+        new Query(request(version, Limits.MAX_WAIT_MS), Clock.NEVER) {
+          @Override
+          boolean retriesAfter(FencelineException error, long elapsed) {
+            boolean retries = super.retriesAfter(error, elapsed);
+            if (retries) {
+              setbacks.attemptFailed(error);
+            }
+            return retries;
+          }
+        };
     Runnable send =
         () -> {
           if (!done.isDone()) {
@@ -88,11 +101,12 @@ public final class Watch implements AutoCloseable {
 
   private void retryOrEnd(String version, FencelineException error) {
     switch (error.code()) {
-      case UNAVAILABLE -> awaitChange(version);
-      case RESOURCE_EXHAUSTED ->
-          CompletableFuture.delayedExecutor(
-                  Call.REFUSED_PAUSE, TimeUnit.NANOSECONDS, Threads.CALLBACKS)
-              .execute(() -> awaitChange(version));
+      case UNAVAILABLE, RESOURCE_EXHAUSTED -> {
+        setbacks.callFailed(error);
+        long pause = error.code() == Code.UNAVAILABLE ? 0 : Call.REFUSED_PAUSE;
+        CompletableFuture.delayedExecutor(pause, TimeUnit.NANOSECONDS, Threads.CALLBACKS)
+            .execute(() -> awaitChange(version));
+      }
       case CLOSED -> done.complete(null);
       default -> {
         if (done.completeExceptionally(error)) {

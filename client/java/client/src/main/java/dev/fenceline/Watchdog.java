@@ -14,6 +14,9 @@ final class Watchdog {
   /** More would only queue at the gateway, where they hold up other calls and time out. */
   static final int MAX_RENEWALS_IN_FLIGHT = 512;
 
+  /** Timers stop while the machine is suspended, so it looks for that this often. */
+  private static final long MAX_SLEEP = 100 * Clock.MILLISECOND;
+
   private static final Comparator<LeaseRenewer> SOONEST =
       Comparator.<LeaseRenewer>comparingLong(renewer -> renewer.wakeAt)
           .thenComparingLong(renewer -> renewer.turn);
@@ -25,6 +28,7 @@ final class Watchdog {
   private final TreeSet<LeaseRenewer> overdue = new TreeSet<>(SOONEST);
 
   private final Set<LeaseRenewer> renewing = new HashSet<>();
+  private long suspended = Suspension.total();
   private long turns;
   private Future<?> timer;
   private long timerAt = Clock.NEVER;
@@ -83,7 +87,8 @@ final class Watchdog {
     renewers().forEach(LeaseRenewer::clientClosed);
   }
 
-  private void ringBy(long at) {
+  private void ringBy(long dueAt) {
+    long at = Math.min(dueAt, Clock.now() + MAX_SLEEP);
     if (at < timerAt) {
       if (timer != null) {
         timer.cancel(false);
@@ -96,6 +101,11 @@ final class Watchdog {
   private void ring() {
     long now = Clock.now();
     try {
+      long total = Suspension.total();
+      if (total > suspended) {
+        suspended = total;
+        renewers().forEach(this::act);
+      }
       while (!renewers.isEmpty() && renewers.first().wakeAt <= now) {
         LeaseRenewer renewer = renewers.first();
         forget(renewer);
@@ -115,7 +125,7 @@ final class Watchdog {
     try {
       renewer.act();
     } catch (Throwable e) {
-      renewer.stop("the client failed to renew it: " + e);
+      renewer.stop("the client failed to renew it", FencelineException.internal(e));
     }
   }
 }

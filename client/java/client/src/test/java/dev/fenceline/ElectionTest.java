@@ -53,25 +53,6 @@ class ElectionTest extends GatewayTest {
   }
 
   @Test
-  void aLeaderThatIsStuckInItsWorkIsInterruptedAndToldAllTheSame() {
-    CompletableFuture<Void> unstuck = new CompletableFuture<>();
-    CompletableFuture<Boolean> noticed = new CompletableFuture<>();
-    CandidateOptions stuck =
-        candidate("a")
-            .onElected(
-                lease -> {
-                  events.add("a won");
-                  unstuck.join();
-                  noticed.complete(Thread.interrupted() && !lease.isValid());
-                });
-    Candidacy first = leadWithSuccessor(client, stuck);
-    first.resign();
-    assertSuccession(first, "RELEASED");
-    unstuck.complete(null);
-    assertThat(noticed.join()).isTrue();
-  }
-
-  @Test
   void aLeaderThatIsCutOffIsToldFirstAndStandsAgainAfterTheOutage() throws Exception {
     Proxy proxy = open(new Proxy(FIRST));
     LockClient cutOff = open(Gateway.clientOf(proxy.address()).retryFor(Duration.ofSeconds(1)));

@@ -94,7 +94,9 @@ class NetworkFaultTest extends GatewayTest {
     inUse.cut();
     // This makes each renewal due now.
     faulty.context.transport.loop.execute(
-        () -> acquired.forEach(lease -> lease.join().renewer().keepRenewed(faulty.context.ttlMs)));
+        () ->
+            acquired.forEach(
+                lease -> lease.join().renewer().keepRenewed(2 * faulty.context.ttlMs)));
     await()
         .until(() -> !faulty.context.transport.loop.submit(faulty.context.watchdog::hasRoom).get());
     // The loop stops at the grant, so the gateway's count shows what was sent ahead of it.
