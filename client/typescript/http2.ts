@@ -86,6 +86,7 @@ export class Http2Connection implements Connection {
 
 class Http2Stream implements Stream {
   readonly #token: string;
+  #newestToken: string;
   readonly #stream: ClientHttp2Stream;
   #listener: StreamListener | undefined;
   #status: [code: number, message: string] | undefined;
@@ -96,7 +97,8 @@ class Http2Stream implements Stream {
     listener: StreamListener,
   ) {
     this.#listener = listener;
-    this.#token = connection.endpoint.token.next();
+    this.#newestToken = connection.endpoint.token.newest();
+    this.#token = connection.endpoint.token.next(this.#newestToken);
     this.#stream = connection.request(this.#token);
     this.#stream.on("response", (headers) => this.#readHeaders(headers));
     this.#stream.on("data", (chunk: Buffer) => this.#read(chunk));
@@ -113,6 +115,12 @@ class Http2Stream implements Stream {
 
   finish(): void {
     if (this.#stream.writable) this.#stream.end();
+  }
+
+  tokenHasChanged(): boolean {
+    const earlier = this.#newestToken;
+    this.#newestToken = this.connection.endpoint.token.newest();
+    return this.#newestToken !== earlier;
   }
 
   destroy(): void {

@@ -193,7 +193,11 @@ export class Session implements StreamListener {
       if (++this.#unwantedTicks >= ticksBeforeClosing) this.ended(status.UNAVAILABLE, "was replaced");
     } else if (this.#senders.size > 0 || this.owner.reliesOn(this)) {
       // Ping even while answers arrive, since a proxy may have an idle time-out for each direction.
-      if (++this.#watchedTicks % ticksBetweenPings === 0) this.ping();
+      if (++this.#watchedTicks % ticksBetweenPings === 0) {
+        this.ping();
+        // Moves the waiters to a new stream now. They would lose their places when the old token is removed.
+        if (this.#stream.tokenHasChanged()) this.#stall("has the token from before its file changed");
+      }
       if (++this.#silentTicks >= ticksBeforeLeaving) this.#stall("stopped answering");
     }
   }

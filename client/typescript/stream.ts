@@ -24,6 +24,8 @@ export interface Stream {
   write(operations: Operation[]): number;
   /** Says that no more is coming. The gateway then ends the stream. */
   finish(): void;
+  /** Whether the token's file has changed since the stream opened, or since this was last asked. */
+  tokenHasChanged(): boolean;
   destroy(): void;
 }
 

@@ -38,8 +38,12 @@ export class TokenChoice {
     this.#history = history;
   }
 
-  next(): string {
-    return this.#untried() ?? this.#history.source.read();
+  newest(): string {
+    return this.#history.source.read();
+  }
+
+  next(newest: string): string {
+    return this.#untried(newest) ?? newest;
   }
 
   accepted(token: string): void {
@@ -50,13 +54,14 @@ export class TokenChoice {
   /** Notes the refusal. If no other token is left to try, the next stream starts again with the newest. */
   hasAnotherAfter(refused: string): boolean {
     this.#refused.add(refused);
-    if (this.#untried() !== undefined) return true;
+    if (this.#untried(this.newest()) !== undefined) return true;
     this.#refused.clear();
     return false;
   }
 
-  #untried(): string | undefined {
-    const { source, lastAccepted } = this.#history;
-    return [source.read(), lastAccepted].find((token) => token !== undefined && !this.#refused.has(token));
+  #untried(newest: string): string | undefined {
+    return [newest, this.#history.lastAccepted].find(
+      (token) => token !== undefined && !this.#refused.has(token),
+    );
   }
 }

@@ -1,5 +1,5 @@
 import { inspect } from "node:util";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { LockClient, LockError } from "../../client/typescript/index.js";
 import { freePort } from "../framework/processes.js";
 import { clientOf, failureOf } from "./support.js";
@@ -45,8 +45,8 @@ const nothing = (names, value) => Object.fromEntries(names.split(" ").map((name)
 test.each([undefined, null])("%s counts as left out, for options and for their values", async (value) => {
   const options = nothing("ttlMs waitMs mode maxHolders maxWaiters owner signal autoRenew", value);
   new LockClient(value);
-  new LockClient(nothing("address token tls allowInsecureToken retryMs", value));
-  new LockClient({ tls: nothing("ca cert key serverName", value) });
+  new LockClient(nothing("address token tokenFile tls allowInsecureToken retryMs", value));
+  new LockClient({ tls: nothing("ca cert key caFile certFile keyFile serverName", value) });
   const client = clientOf([nowhere, value], { retryMs: 500 });
   const calls = [value, options].flatMap((given) => [
     client.withLock("a", given, () => {}),
@@ -109,6 +109,23 @@ test("TLS options that can't work are refused at once", () => {
   expect(() => new LockClient({ tls: { cert: pem } })).toThrow(/go together/);
   expect(() => new LockClient({ tls: { cert: pem, key: pem } })).toThrow(/can't be used/);
   expect(() => new LockClient({ ssl: true })).toThrow(/unknown option "ssl"/);
+});
+
+test.each([
+  [{ tokenFile: "/dev/null" }, {}, "cannot use tokenFile /dev/null: it is empty"],
+  [{ tokenFile: "pasted-secret" }, {}, /^cannot read tokenFile \(ENOENT[^-]*not the file's contents$/],
+  [{ tokenFile: "" }, {}, "tokenFile must be a file's path"],
+  [{ token: "a", tokenFile: "b" }, {}, "not both"],
+  [{ tls: { caFile: "package.json" } }, {}, "cannot use tls.caFile package.json: it is not a PEM file"],
+  [{ tls: { ca: "-----BEGIN CERTIFICATE-----\nMII" } }, {}, "tls.ca is cut short"],
+  [{}, { FENCELINE_CERT: "/no/such.pem" }, "cannot read FENCELINE_CERT /no/such.pem"],
+  [{}, { FENCELINE_CA: "$SECRETS/ca.pem" }, "FENCELINE_CA has a variable that was not expanded"],
+  [{}, { FENCELINE_TLS: "maybe" }, "FENCELINE_TLS must be true or false"],
+  [{ address: "gateway.invalid", token: "a" }, { FENCELINE_TLS: "False" }, "clear text"],
+])("the options %j with the variables %j are refused at once", (options, variables, message) => {
+  onTestFinished(() => void vi.unstubAllEnvs());
+  for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value);
+  expect(() => new LockClient(options)).toThrow(message);
 });
 
 test("with no gateway, a call fails after retryMs, however long its wait, and names each address", async () => {

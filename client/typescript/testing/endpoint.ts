@@ -49,6 +49,7 @@ export class InMemoryEndpoint implements Endpoint {
         return 0;
       },
       finish: () => {},
+      tokenHasChanged: () => false,
       destroy: () => {
         isOpen = false;
         for (const cancel of waits.values()) cancel?.();

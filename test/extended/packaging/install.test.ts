@@ -8,13 +8,16 @@ import { freshClone, succeed, userEnvironment } from "./support.js";
 
 const program = `
 import { type Lease, LockClient, LockError, LockServiceStub } from "fenceline";
+import { FakeLockClient } from "fenceline/testing";
 
 async function main(): Promise<void> {
   const locks = new LockClient();
   const token: number = await locks.withLock("stock:mi11", (lease: Lease) => lease.fencingToken);
   // @ts-expect-error An untyped import would let this through.
   const error = await locks.acquire("stock:mi11", { ttlMs: "long" }).catch((error: unknown) => error);
+  const fake: LockClient = new FakeLockClient();
   console.log(token > 0, error instanceof LockError, "Acquire" in LockServiceStub.service);
+  console.log(await fake.withLock("stock:mi11", () => fake instanceof LockClient));
   await locks.close();
 }
 void main();
@@ -66,7 +69,7 @@ describe.concurrent.each(Object.keys(sources))("installed from %s", (source) => 
     writeFileSync(join(app, file), program);
     const tsc = join(projectRoot, "node_modules/.bin/tsc");
     await succeed(app, tsc, ["--strict", "--module", module, "--target", "es2017", "--types", "node", file]);
-    expect(await succeed(app, process.execPath, [compiled], env)).toBe("true true true\n");
+    expect(await succeed(app, process.execPath, [compiled], env)).toBe("true true true\ntrue\n");
   });
 
   test.runIf(isTarball).for([
@@ -84,14 +87,22 @@ describe.concurrent.each(Object.keys(sources))("installed from %s", (source) => 
     expect(await succeed(dirname(bundle), process.execPath, [bundle], env)).toBe("true,BUSY\n");
   });
 
-  test.runIf(isTarball)("a Jest test takes a lock, with fake timers", async () => {
+  test.runIf(isTarball)("Jest tests take a real lock and a fake one, with fake timers", async () => {
     writeFileSync(
       join(app, "lock.test.js"),
       `jest.useFakeTimers();
        const { LockClient, LockError } = require("fenceline");
-       test("lock", async () => { ${takeLock} expect(result).toBe("true,BUSY"); }, 30_000);`,
+       test("lock", async () => { ${takeLock} expect(result).toBe("true,BUSY"); }, 30_000);
+       test("fake", async () => {
+         const locks = new (require("fenceline/testing").FakeLockClient)();
+         const work = locks.withLock("a", () => new Promise((resolve) => setTimeout(resolve, 60_000)));
+         const lost = expect(work).rejects.toMatchObject({ code: "LOST" });
+         await locks.takeAway("a");
+         await jest.advanceTimersByTimeAsync(60_000);
+         await lost;
+       });`,
     );
-    expect(await succeed(app, join(app, "node_modules/.bin/jest"), [], env)).toMatch(/Tests: .*1 passed/);
+    expect(await succeed(app, join(app, "node_modules/.bin/jest"), [], env)).toMatch(/Tests: .*2 passed/);
   });
 
   test.runIf(isTarball)("an error of either build is a LockError to the other", async () => {
@@ -107,7 +118,7 @@ describe.concurrent.each(Object.keys(sources))("installed from %s", (source) => 
     expect(await succeed(app, process.execPath, ["-e", both])).toBe("false true true false false\n");
   });
 
-  test("importing the client loads nothing of the server, and no gRPC library", async () => {
+  test("importing the client loads nothing of the server or the fake, and no gRPC library", async () => {
     // The debugger is told of every script, whichever loader ran it.
     const listScripts = `
       import { Session } from "node:inspector";
@@ -122,7 +133,7 @@ describe.concurrent.each(Object.keys(sources))("installed from %s", (source) => 
     expect(loaded.some((url) => url.endsWith("/dist/client/typescript/client.js"))).toBe(true);
     expect(loaded.some((url) => url.includes("/protobufjs/"))).toBe(true);
     const ofTheServer =
-      /fenceline\/dist\/(server|cli)\/|\/(ioredis|pino|prom-client|commander|grpc-health-check|@grpc)\//;
+      /fenceline\/dist\/(server|cli|client\/typescript\/testing)\/|\/(ioredis|pino|prom-client|commander|grpc-health-check|@grpc)\//;
     expect(loaded.filter((url) => ofTheServer.test(url))).toEqual([]);
   });
 
