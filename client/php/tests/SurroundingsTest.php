@@ -171,7 +171,7 @@ final class SurroundingsTest extends GatewayCase
 
     public function testAGroupHasAsMuchTimeLeftAsItsLastLease(): void
     {
-        $this->locks->acquire("$this->name:b", ttlMs: 1_200);
+        $this->locks->acquire("$this->name:b", ttlMs: 700);
         $group = $this->locks->acquireAll([$this->name, "$this->name:b"], ttlMs: 3_000);
         $this->assertGreaterThan($group->get("$this->name:b")->remainingMs() - 200, $group->remainingMs());
         $group->release();
