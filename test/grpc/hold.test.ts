@@ -161,6 +161,14 @@ test("a Hold with a fencing token never acquires, and ends the Hold that it take
   expect([await later.ended, later.messages.length]).toEqual(["OK", 1]);
 });
 
+test("a Hold doesn't lengthen another lease that has its lease token", async () => {
+  const acquire = newLease(long);
+  const { fencingToken } = await calls.acquire(acquire);
+  const stale = { acquire: { ...acquire, ttlMs: 10 * long }, fencingToken: fencingToken - 1 };
+  expect(await hold(stale).ended).toBe("NOT_FOUND");
+  expect((await holderOf(acquire)).remainingMs).toBeLessThanOrEqual(long);
+});
+
 test("the grace is at least the lease, and ends one lease after max_hold_ms", async () => {
   const gateway = await gatewayHere(shared.redis, { intervals: { drainMs: 3_000 } });
   const [plain, capped] = [{}, { graceMs: 10 * long, maxHoldMs: long }].map((more) =>
