@@ -189,7 +189,7 @@ class Lease
                 throw $failure;
             }
         } finally {
-            $this->renewals?->stop(waitMs: 1);
+            $this->renewals?->stop($this->released);
             $this->renewals = null;
             if ($isFirst) {
                 Scope::current()->guards->drop($this->calls, !$this->heldToTheEnd && !$this->ignoresTransactions);

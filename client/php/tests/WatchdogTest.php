@@ -25,6 +25,12 @@ final class WatchdogTest extends GatewayCase
     private const TTL_MS = 2_000;
     private const BLOCKED_JOB = 'echo $locks->withLock($name, function () {
         echo "held"; fgets(STDIN); return ", done"; }, watchdog: new Fenceline\Watchdog(2_000, %s));';
+    private const COUNT_PORTS = <<<'PHP'
+        eval('namespace Fenceline\Internal; function fwrite($stream, $bytes) {
+            $GLOBALS["ports"][stream_socket_get_name($stream, false)] = true;
+            return \fwrite($stream, $bytes); }');
+        $ports = [];
+        PHP;
 
     public function testOnlyACallThatRunsWorkAndGivesNoTimeHasOne(): void
     {
@@ -212,17 +218,34 @@ final class WatchdogTest extends GatewayCase
 
     public function testShortWorkReusesTwoConnections(): void
     {
-        $output = $this->script(<<<'PHP'
-            eval('namespace Fenceline\Internal; function fwrite($stream, $bytes) {
-                $GLOBALS["ports"][stream_socket_get_name($stream, false)] = true;
-                return \fwrite($stream, $bytes); }');
-            $ports = [];
+        $output = $this->script(self::COUNT_PORTS . <<<'PHP'
             for ($turn = 0; $turn < 20; $turn++) {
                 $locks->withLock($name, fn () => null);
             }
             echo count($ports);
             PHP)->output();
         $this->assertSame('2', $output);
+    }
+
+    public function testAReleaseThatNginxSendsToAnotherGatewayCostsNoConnection(): void
+    {
+        $other = $this->anotherGateway();
+        $nginx = Testbed::root()->nginx([self::$address, $other->address]);
+        $this->afterwards(fn () => $nginx->stop());
+        $script = $this->script(self::COUNT_PORTS . <<<'PHP'
+            for ($turn = 1; $turn <= 5; $turn++) {
+                $locks->withLock($name, fn () => null);
+                echo "$turn,"; fgets(STDIN);
+            }
+            echo count($ports);
+            PHP, $nginx->jsonAddress);
+        $holds = fn () => self::$gateway->metric('fenceline_holds') + $other->metric('fenceline_holds');
+        foreach (range(1, 5) as $turn) {
+            $script->printed("$turn,");
+            Testbed::until(fn () => $holds() === 0, 'the Hold to end');
+            $script->proceed();
+        }
+        $this->assertMatchesRegularExpression('/^1,2,3,4,5,[23]$/', $script->output());
     }
 
     public function testBadSettingsAreRefusedByName(): void

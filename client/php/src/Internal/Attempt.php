@@ -30,4 +30,10 @@ abstract class Attempt
 
     /** Cancels the call, if it is still running. */
     abstract public function close(): void;
+
+    /** Like close(), for a call that its gateway is about to end. */
+    public function letEnd(): void
+    {
+        $this->close();
+    }
 }

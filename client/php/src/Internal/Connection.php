@@ -69,10 +69,17 @@ class Connection extends Attempt
     {
         if (!$this->hasEnded) { // Another call may have the stream by now.
             $this->hasEnded = true;
-            $this->socket->finish(
-                reusable: $isWhole && $this->unparsed === '' && !str_contains($this->head, "\r\nconnection: close"),
-            );
+            $this->socket->finish(reusable: $isWhole && $this->mayBeReused());
         }
+    }
+
+    public function letEnd(): void
+    {
+        if (!$this->hasEnded && $this->mayBeReused()) {
+            $this->hasEnded = true;
+            $this->socket->finishAtLastChunk();
+        }
+        $this->close();
     }
 
     /** The request's last headers, and its body. */
@@ -198,6 +205,11 @@ class Connection extends Attempt
             }
         }
         return false;
+    }
+
+    private function mayBeReused(): bool
+    {
+        return $this->unparsed === '' && !str_contains($this->head, "\r\nconnection: close");
     }
 
     private function closed(): ConnectionFailure

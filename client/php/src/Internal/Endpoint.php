@@ -12,6 +12,8 @@ final class Endpoint
 {
     /** Whether no gateway has answered since the last new connection. The name may then lead somewhere new. */
     public bool $isSilent = false;
+    /** Whether the host is a name, and not an IP address. */
+    public readonly bool $hasName;
 
     private function __construct(
         public readonly string $address,
@@ -22,6 +24,7 @@ final class Endpoint
         public readonly ?\SensitiveParameterValue $token,
         public readonly ?TokenFile $tokenFile,
     ) {
+        $this->hasName = $host[0] !== '[' && ip2long($host) === false;
     }
 
     /**
@@ -63,7 +66,7 @@ final class Endpoint
         return preg_match('/^(["\']?)([ -~]*)\1$/D', $token, $parts) === 1 ? $parts[2] : null;
     }
 
-    /** A number below 2^30 that changes with the TLS files. Zero without any. */
+    /** A number below 2^29 that changes with the TLS files. Zero without any. */
     public function tlsStamp(): int
     {
         $stamp = '';
@@ -73,7 +76,7 @@ final class Endpoint
                 $stamp .= @fileinode($file) . ' ' . @filesize($file) . ' ' . @filectime($file) . ',';
             }
         }
-        return crc32($stamp) >> 2;
+        return crc32($stamp) >> 3;
     }
 
     private static function tokenFile(
@@ -143,7 +146,7 @@ final class Endpoint
 
     private static function isLoopback(string $host): bool
     {
-        $isIpv4 = filter_var($host, FILTER_VALIDATE_IP, FILTER_FLAG_IPV4) !== false;
+        $isIpv4 = ip2long($host) !== false;
         return $host === 'localhost' || $host === '[::1]' || ($isIpv4 && str_starts_with($host, '127.'));
     }
 }

@@ -5,57 +5,53 @@ declare(strict_types=1);
 namespace Fenceline\Internal;
 
 /**
- * @internal Connects to a gateway. PHP's look-ups block, with no time limit, so this remembers where each name last
- * led. Under php-fpm, that lasts one request.
+ * @internal Connects to a gateway by its name. PHP's look-ups block, with no time limit, so this remembers where each
+ * name last led. Under php-fpm, that lasts one request.
  */
-final class Dialer
+final class Names
 {
     private const SLOW_MS = 500;
     /** For how long a name is spared after a slow look-up or a failed one. */
     private const PAUSE_MS = 30_000;
 
-    /** @var array<string, string> IP:PORT, by address. */
+    /** @var array<string, string|false> IP:PORT, by address. */
     private static array $lastGood = [];
     /** @var array<string, float> */
     private static array $pausedUntilMs = [];
 
     /**
-     * @param string $id PHP returns the persistent stream with this id, unless the gateway has closed it.
+     * @param string $url That of a persistent stream.
      * @param bool $isUrgent A lease depends on the call, so it doesn't wait for a look-up if it needn't.
      * @return resource
      */
-    public static function connect(Endpoint $endpoint, string $id, int $timeoutMs, bool $isUrgent)
+    public static function connect(Endpoint $endpoint, string $url, int $timeoutMs, bool $isUrgent)
     {
-        [$address, $error] = [$endpoint->address, ''];
+        $address = $endpoint->address;
         $skipsName = !$endpoint->isSilent && ($isUrgent || Clock::nowMs() < (self::$pausedUntilMs[$address] ?? 0));
         if ($skipsName && $stream = self::connectToLastGood($address, $timeoutMs)) {
             return $stream;
         }
         $startMs = Clock::nowMs();
-        $stream = self::open($id, $timeoutMs, STREAM_CLIENT_PERSISTENT, $error);
-        $isUnresolved = $stream === false && preg_match('/getaddrinfo|DNS/', $error) === 1;
-        if ($isUnresolved || Clock::nowMs() - $startMs > self::SLOW_MS) {
-            self::$pausedUntilMs[$address] = Clock::nowMs() + self::PAUSE_MS;
+        try {
+            $stream = Socket::connect($url, $timeoutMs, isPersistent: true);
+        } catch (ConnectionFailure $failure) {
+            self::$pausedUntilMs[$address] = $failure->unresolved ? Clock::nowMs() + self::PAUSE_MS : 0;
+            return ($failure->unresolved && !$skipsName ? self::connectToLastGood($address, $timeoutMs) : null)
+                ?? throw $failure;
         }
-        if ($stream !== false) {
-            self::$lastGood[$address] = stream_socket_get_name($stream, true) ?: $address;
-            return $stream;
-        }
-        return ($isUnresolved && !$skipsName ? self::connectToLastGood($address, $timeoutMs) : false)
-            ?: throw new ConnectionFailure($error ?: 'cannot connect', unresolved: $isUnresolved);
+        self::$pausedUntilMs[$address] = Clock::nowMs() - $startMs > self::SLOW_MS ? $startMs + self::PAUSE_MS : 0;
+        self::$lastGood[$address] = stream_socket_get_name($stream, true);
+        return $stream;
     }
 
-    /** @return resource|false It isn't persistent, since no later request would know of it. */
+    /** @return ?resource It isn't persistent, since no later request would know of it. */
     private static function connectToLastGood(string $address, int $timeoutMs)
     {
-        $lastGood = self::$lastGood[$address] ?? $address;
-        return $lastGood === $address ? false : self::open("tcp://$lastGood", $timeoutMs);
-    }
-
-    /** @return resource|false */
-    private static function open(string $url, int $timeoutMs, int $flags = 0, ?string &$error = '')
-    {
-        $context = stream_context_create(['socket' => ['tcp_nodelay' => true]]);
-        return @stream_socket_client($url, $errno, $error, $timeoutMs / 1000, STREAM_CLIENT_CONNECT | $flags, $context);
+        $lastGood = self::$lastGood[$address] ?? false;
+        try {
+            return $lastGood === false ? null : Socket::connect("tcp://$lastGood", $timeoutMs, isPersistent: false);
+        } catch (ConnectionFailure) {
+            return null;
+        }
     }
 }

@@ -83,21 +83,21 @@ final class Renewals
         }
     }
 
-    /** @param int $waitMs For the gateway to end the call. */
-    public function stop(int $waitMs = 0): void
+    /** @param bool $isReleased Then the gateway ends the call, and its stream can be used again. */
+    public function stop(bool $isReleased = false): void
     {
-        $this->alone(fn () => $waitMs > 0 && $this->read($waitMs));
         $this->isStopped = true;
         if (!$this->isBusy) {
-            $this->hold?->close();
+            $this->isBusy = true;
+            $isReleased ? $this->hold?->letEnd() : $this->hold?->close();
         }
     }
 
-    private function read(int $waitMs = 0): void
+    private function read(): void
     {
         try {
             for ($hasMore = true; $hasMore && $this->hold?->hasEnded === false; $hasMore = $this->hold->heardGateway) {
-                $message = $this->hold->read($waitMs);
+                $message = $this->hold->read(0);
                 if ($message !== null) {
                     $this->safeUntilMs = max($this->safeUntilMs, Grant::of($message, $this->hold)->safeUntilMs);
                 }

@@ -31,7 +31,7 @@ final class Fpm
         $this->process = new Process([$program, '-F', '--allow-to-run-as-root', '-y', "$this->folder/fpm.conf"]);
         $this->process->setTimeout(null)->start();
         Testbed::until(
-            fn () => file_exists("$this->folder/socket")
+            fn () => str_contains((string) @file_get_contents("$this->folder/log"), 'ready to handle connections')
                 || (!$this->process->isRunning() && throw new \RuntimeException($this->process->getErrorOutput())),
             'php-fpm',
         );
