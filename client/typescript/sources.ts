@@ -70,7 +70,9 @@ class FollowedFile implements Source {
     let text: string;
     try {
       // Not in the thread pool, which look-ups that hang may have filled.
-      text = readFileSync(this.#absolutePath, "utf8");
+      const bytes = readFileSync(this.#absolutePath);
+      // Windows PowerShell's `>` writes UTF-16.
+      text = bytes.toString(bytes[0] === 0xff && bytes[1] === 0xfe ? "utf16le" : "utf8");
     } catch (error) {
       return cannotRead(this.#setting, this.#path, error);
     }

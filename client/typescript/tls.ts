@@ -64,7 +64,8 @@ export class Tls {
     if (this.#context && pems.every((pem, index) => pem === this.#pems[index])) return;
     this.#pems = pems;
     const [ca, cert, key] = pems;
-    this.#unusable = !cert === !key ? undefined : "tls.cert and tls.key go together";
+    this.#unusable =
+      !cert === !key ? undefined : "tls.cert and tls.key go together, as do FENCELINE_CERT and FENCELINE_KEY";
     try {
       // OpenSSL itself compares them only if they are of one type.
       if (cert && key && !new X509Certificate(cert).checkPrivateKey(createPrivateKey(key)))

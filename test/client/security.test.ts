@@ -87,7 +87,7 @@ test.each([
 
 test("the command's variables work as an env file leaves them, and options override them", async () => {
   const tokenFile = join(scratchFolder(), "token");
-  writeFileSync(tokenFile, `"${shop}"\r\n`);
+  writeFileSync(tokenFile, `\uFEFF"${shop}"\r\n`, "utf16le");
   onTestFinished(() => void vi.unstubAllEnvs());
   vi.stubEnv("FENCELINE_ADDRESS", `"${withTokens.address}"\r`);
   vi.stubEnv("FENCELINE_TOKEN", "the-file-comes-first");
