@@ -6,6 +6,7 @@ namespace Fenceline\Symfony;
 
 use Fenceline\Exception\LeaseLostException;
 use Fenceline\Exception\LockBusyException;
+use Fenceline\Exception\LockException;
 use Fenceline\Internal\FrameworkInput;
 use Fenceline\Internal\PortableLease;
 use Fenceline\Internal\Prefixes;
@@ -41,14 +42,46 @@ final class FencelineSemaphoreStore implements PersistingStoreInterface
         if ($key->getWeight() > self::MAX_WEIGHT) {
             throw new InvalidArgumentException('the weight must be at most ' . self::MAX_WEIGHT);
         }
+        $leases = $this->leases($key);
         try {
-            $this->putOffExpiration($key, $ttlInSecond);
+            $this->expireIn($key, $ttlInSecond);
         } catch (SemaphoreExpiredException) {
-            $this->take($key, FrameworkInput::ttlMs($ttlInSecond));
+            $leases = $this->take($key, FrameworkInput::ttlMs($ttlInSecond));
+        } finally {
+            self::limitLifetime($key, $leases);
         }
     }
 
     public function putOffExpiration(Key $key, float $ttlInSecond): void
+    {
+        $leases = $this->leases($key);
+        try {
+            $this->expireIn($key, $ttlInSecond);
+        } finally {
+            self::limitLifetime($key, $leases);
+        }
+    }
+
+    /** It goes on after a failure, since only a release that was tried is sent again. */
+    public function delete(Key $key): void
+    {
+        $failure = null;
+        foreach ($this->leases($key) as $lease) {
+            try {
+                $lease->release();
+            } catch (LockException $each) {
+                $failure ??= $each;
+            }
+        }
+        $failure === null ? $key->removeState(self::class) : throw $failure;
+    }
+
+    public function exists(Key $key): bool
+    {
+        return count(array_filter($this->leases($key), KeyState::isHeld(...))) === $key->getWeight();
+    }
+
+    private function expireIn(Key $key, float $ttlInSecond): void
     {
         if ($ttlInSecond < 0) {
             throw new InvalidArgumentException("the TTL must not be below 0 seconds, as $ttlInSecond is");
@@ -61,26 +94,11 @@ final class FencelineSemaphoreStore implements PersistingStoreInterface
         } catch (LeaseLostException | LockBusyException $loss) {
             $this->delete($key);
             throw new SemaphoreExpiredException($key, $loss->getMessage());
-        } finally {
-            self::limitLifetime($key, $leases);
         }
     }
 
-    public function delete(Key $key): void
-    {
-        foreach ($this->leases($key) as $lease) {
-            $lease->release();
-        }
-        $key->removeState(self::class);
-    }
-
-    public function exists(Key $key): bool
-    {
-        $held = array_filter($this->leases($key), static fn (PortableLease $lease) => $lease->isHeld());
-        return count($held) === $key->getWeight();
-    }
-
-    private function take(Key $key, int $ttlMs): void
+    /** @return list<PortableLease> */
+    private function take(Key $key, int $ttlMs): array
     {
         $limit = min($key->getLimit(), self::MAX_HOLDERS);
         $longLived = $this->longLived->cover("$key");
@@ -91,7 +109,7 @@ final class FencelineSemaphoreStore implements PersistingStoreInterface
             throw new SemaphoreAcquiringException($key, $failure->getMessage());
         }
         $key->setState(self::class, array_map(KeyState::of(...), $leases));
-        self::limitLifetime($key, $leases);
+        return $leases;
     }
 
     /** @param list<PortableLease> $leases */

@@ -94,7 +94,7 @@ final class FencelineStore implements BlockingStoreInterface, BlockingSharedLock
 
     public function exists(Key $key): bool
     {
-        return $this->translated(fn () => $this->lease($key)?->isHeld() ?? false);
+        return $this->translated(fn () => ($lease = $this->lease($key)) && KeyState::isHeld($lease));
     }
 
     /** The fencing token of an acquired key. Promoting, demoting or shortening the lock raises it. */

@@ -4,6 +4,7 @@ declare(strict_types=1);
 
 namespace Fenceline\Symfony;
 
+use Fenceline\Exception\UnavailableException;
 use Fenceline\Internal\PortableLease;
 use Fenceline\LockClient;
 use Fenceline\Transactions\Scope;
@@ -36,6 +37,25 @@ final class KeyState implements \JsonSerializable
         $restored = new self();
         $restored->__unserialize($state);
         return $restored;
+    }
+
+    /**
+     * Symfony's destructor asks this, and releases only on a yes. So during an outage this process's clock answers,
+     * unless another process may have ended the lease.
+     */
+    public static function isHeld(PortableLease $portable): bool
+    {
+        $lease = $portable->lastSeen();
+        $isOnlyHere = $lease !== null && !$lease->isHandedOn && !$lease->isResumed;
+        try {
+            $isHeld = $portable->isHeld();
+        } catch (UnavailableException $outage) {
+            return $isOnlyHere ? $lease->remainingMs() > 0 : throw $outage;
+        }
+        if (!$isHeld && $isOnlyHere && $guard = Scope::current()->guards->find($lease->calls())) {
+            $guard->isLost = true;
+        }
+        return $isHeld;
     }
 
     /** Symfony's destructor doesn't release a lock that was lost. Later transactions don't run under it, though. */

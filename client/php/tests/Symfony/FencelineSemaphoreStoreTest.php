@@ -35,6 +35,31 @@ final class FencelineSemaphoreStoreTest extends GatewayCase
         $this->assertSame([true, []], [$semaphore->isExpired(), $this->holders()]);
     }
 
+    public function testOneThatHasExpiredCanBeAcquiredAfresh(): void
+    {
+        ($semaphore = self::factory($this->locks)->createSemaphore($this->name, 2))->acquire();
+        $semaphore->refresh(0.2);
+        $this->untilFree();
+        $this->assertSame([true, false], [$semaphore->acquire(), $semaphore->isExpired()]);
+    }
+
+    public function testEveryPermitWhoseReleaseFailedIsSentAgain(): void
+    {
+        $link = $this->proxy();
+        $semaphores = self::factory(new LockClient($link->address, retryMs: 100));
+        foreach ([fn ($held) => $held[0]->release(), fn (&$held) => $held = null] as $release) {
+            ($held = [$semaphores->createSemaphore($this->name, 3, 3)])[0]->acquire();
+            $link->refuse();
+            $this->thrown(function () use (&$held, $release): void {
+                $release($held);
+            }, \RuntimeException::class);
+            $link->heal();
+            $this->assertCount(3, $this->holders());
+            LockClient::resendReleases();
+            $this->assertSame([], $this->holders());
+        }
+    }
+
     public function testAnOutageOrAHugeWeightIsAnErrorAndNotAFullSemaphore(): void
     {
         ($proxy = $this->proxy())->refuse();

@@ -121,8 +121,10 @@ final class FencelineStoreTest extends GatewayCase
         $this->assertSame([], $this->holders());
     }
 
-    public function testAFatalErrorSparesAKeyThatWasPassedOn(): void
+    public function testAFatalErrorFreesALockUnlessItsKeyWasPassedOn(): void
     {
+        $this->script(self::FACTORY . '$factory->createLock($name, 60, false)->acquire(); missing();')->output();
+        $this->assertSame([], $this->holders());
         $this->script(self::FACTORY . '$key = new Symfony\Component\Lock\Key($name);
             $factory->createLockFromKey($key, 60, false)->acquire(); serialize($key); missing();')->output();
         $this->assertCount(1, $this->holders());
@@ -154,6 +156,30 @@ final class FencelineStoreTest extends GatewayCase
         $proxy->refuse();
         $factory = new LockFactory(new FencelineStore(new LockClient($proxy->address, retryMs: 0)));
         $this->thrown(fn () => $factory->createLock($this->name)->acquire(), LockAcquiringException::class);
+    }
+
+    public function testALockThatGoesOutOfScopeDuringAnOutageIsReleasedAfterIt(): void
+    {
+        $link = $this->proxy();
+        $factory = new LockFactory(new FencelineStore(new LockClient($link->address, retryMs: 100)));
+        $this->thrown(function () use ($factory, $link): void {
+            ($lock = $factory->createLock($this->name))->acquire();
+            $link->refuse();
+        }, \RuntimeException::class);
+        $link->heal();
+        $this->assertCount(1, $this->holders());
+        LockClient::resendReleases();
+        $this->assertSame([], $this->holders());
+    }
+
+    public function testOnlyAGatewayKnowsWhetherAKeyThatWasPassedOnStillHolds(): void
+    {
+        $link = $this->proxy();
+        ($store = new FencelineStore(new LockClient($link->address, retryMs: 100)))->save($key = new Key($this->name));
+        $link->refuse();
+        $this->assertTrue($store->exists($key));
+        serialize($key);
+        $this->thrown(fn () => $store->exists($key), LockStorageException::class);
     }
 
     public function testAKeyExpiresWhenSymfonyAskedEvenIfItsLeaseIsLongerOrShorter(): void
