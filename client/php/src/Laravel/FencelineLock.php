@@ -109,7 +109,7 @@ final class FencelineLock extends Lock
     {
         $lease = $this->own ?? $this->leaseOf($this->owner, toRelease: !$this->hasFailed);
         $released = $lease?->release() ?? false;
-        if (!$released && $this->own === null) {
+        if (!$released && $this->own === null && !$this->hasFailed) {
             Scope::current()->guards->dropLost($this->name); // It may be this request that took it.
         }
         $this->releasedInTime = $this->releasedInTime || $released;
@@ -127,6 +127,7 @@ final class FencelineLock extends Lock
                 $this->client->forceRelease($this->name, $holder->getFencingToken(), true, 'Laravel forceRelease()');
             }
         }
+        Scope::current()->guards->dropLost($this->name);
     }
 
     /** @internal Ends the lease that shows this owner. Returns false if it isn't this application's. */

@@ -8,6 +8,7 @@ use Fenceline\LockClient;
 use Fenceline\Transactions\Scope;
 use Illuminate\Cache\CacheManager;
 use Illuminate\Console\Events\ScheduledTaskStarting;
+use Illuminate\Contracts\Debug\ExceptionHandler;
 use Illuminate\Queue\Events\JobProcessing;
 use Illuminate\Queue\Events\Looping;
 use Illuminate\Queue\Jobs\SyncJob;
@@ -19,9 +20,8 @@ final class FencelineServiceProvider extends ServiceProvider
     private const BETWEEN_JOBS = [
         Looping::class,
         ScheduledTaskStarting::class,
-        'Laravel\Octane\Events\RequestReceived',
-        'Laravel\Octane\Events\TaskReceived',
-        'Laravel\Octane\Events\TickReceived',
+        'Laravel\Octane\Contracts\OperationTerminated',
+        'Laravel\Octane\Events\RequestReceived', // A request that threw doesn't terminate.
     ];
 
     public function register(): void
@@ -39,9 +39,13 @@ final class FencelineServiceProvider extends ServiceProvider
         $endJob = static fn () => Scope::current()->endJob();
         $endJob(); // Each test boots an application of its own.
         $this->app->terminating($endJob);
-        $events->listen(self::BETWEEN_JOBS, $endJob);
+        $events->listen(self::BETWEEN_JOBS, fn () => Scope::current()->betweenJobs($this->report(...)));
         // A job on the `sync` queue is a part of the request that dispatched it.
         $events->listen(JobProcessing::class, static fn ($event) => $event->job instanceof SyncJob ? null : $endJob());
-        $events->listen(Looping::class, static fn () => LockClient::resendReleases());
+    }
+
+    private function report(\Throwable $failure): void
+    {
+        $this->app->make(ExceptionHandler::class)->report($failure);
     }
 }

@@ -9,6 +9,7 @@ use Fenceline\Transactions\Scope;
 use Fenceline\Transactions\Transaction;
 use Illuminate\Bus\DatabaseBatchRepository;
 use Illuminate\Contracts\Container\Container;
+use Illuminate\Contracts\Database\ConcurrencyErrorDetector;
 use Illuminate\Database\Connection;
 use Illuminate\Database\Events;
 use Illuminate\Queue\DatabaseQueue;
@@ -31,6 +32,8 @@ final class Transactions
         $events->listen(Events\TransactionCommitting::class, fn ($event) => $this->committing($event->connection));
         $events->listen(Events\TransactionCommitted::class, fn ($event) => $this->committed($event->connection));
         $events->listen(Events\TransactionRolledBack::class, fn ($event) => $this->rolledBack($event->connection));
+        // No event tells of a commit that failed, but Laravel then asks this service whether to try again.
+        $app->beforeResolving(ConcurrencyErrorDetector::class, self::settle(...));
     }
 
     private function began(Connection $connection): void
@@ -44,16 +47,25 @@ final class Transactions
         $earlier?->end(); // After a failed commit or a lost connection, there was no event.
         $weak = \WeakReference::create($connection);
         $isOpen = static fn () => ($weak->get()?->transactionLevel() ?? 0) >= $level;
-        $this->outermost[$connection] = [Transaction::begin($isOpen), $level];
+        $rollBack = static fn () => $weak->get()?->rollBack($level - 1);
+        $this->outermost[$connection] = [Transaction::begin($isOpen, $rollBack), $level];
         $this->settleBeforeCallbacks($level);
     }
 
-    /** The application's own callbacks may dispatch a job that wants the lock. */
+    /** The application's own callbacks may dispatch a job that wants the lock. A broken connection runs only these. */
     private function settleBeforeCallbacks(int $outermostLevel): void
     {
         if ($outermostLevel === 1 && $this->app->bound('db.transactions')) {
-            $this->app['db.transactions']->addCallback(static fn () => Scope::current()->settle());
+            ($manager = $this->app['db.transactions'])->addCallback(self::settle(...));
+            if (method_exists($manager, 'addCallbackForRollback')) {
+                $manager->addCallbackForRollback(self::settle(...));
+            }
         }
+    }
+
+    private static function settle(): void
+    {
+        Scope::current()->settle();
     }
 
     private function committing(Connection $connection): void
@@ -90,7 +102,7 @@ final class Transactions
             $connection->getPdo()->exec($connection->getQueryGrammar()->compileSavepointRollBack("trans$level"));
             throw $failure;
         } finally {
-            Scope::current()->settle();
+            self::settle();
         }
     }
 
@@ -99,6 +111,6 @@ final class Transactions
         if ($connection->transactionLevel() < ($this->outermost[$connection][1] ?? 0)) {
             unset($this->outermost[$connection]);
         }
-        Scope::current()->settle();
+        self::settle();
     }
 }

@@ -23,6 +23,7 @@ final class FencelineBundle extends Bundle implements CompilerPassInterface
     {
         $container->addCompilerPass($this);
         $container->register(JobBoundary::class, JobBoundary::class)
+            ->addArgument(new Reference('logger', ContainerBuilder::NULL_ON_INVALID_REFERENCE))
             ->setPublic(true)
             ->addTag('kernel.reset', ['method' => 'reset']);
         if (class_exists(AbstractDriverMiddleware::class)) {

@@ -52,7 +52,8 @@ final class Guard
     {
         return new LeaseLostException(
             "the lease on '{$this->lease->name()}' ended before the commit, so the transaction is rolled back"
-            . ($this->isCallback ? '' : '. If this lock is meant to run out, mark it as long-lived'),
+            . ($this->isCallback ? '' : ". If this lock is meant to run out, as a throttle is, list its prefix in the"
+                . " store's 'long_lived', or pass longLived: true to the LockClient"),
         );
     }
 }

@@ -87,10 +87,12 @@ final class Guards
         }
     }
 
-    public function dropAllButCallbacks(): void
+    public function dropAllButCallbacksAndKept(): void
     {
         foreach ($this->all() as $guard) {
-            $guard->isCallback || $this->drop($guard->lease->calls());
+            if (!$guard->isCallback && !$this->scope->kept->has($guard->lease->calls())) {
+                $this->drop($guard->lease->calls());
+            }
         }
     }
 

@@ -54,7 +54,7 @@ final class KeptLeases
                 $this->dropGuard($calls, $isHeld ?? true);
             }
         }
-        if (isset($this->byName[$calls->name][$calls->id()])) {
+        if ($this->has($calls)) {
             return false;
         }
         $this->keep($calls, null, 0);
@@ -63,6 +63,11 @@ final class KeptLeases
             $this->dropGuard($calls, wasHeld: false);
         }
         return $isHeld;
+    }
+
+    public function has(LeaseCalls $calls): bool
+    {
+        return isset($this->byName[$calls->name][$calls->id()]);
     }
 
     /** One that the caller may take again. */

@@ -9,6 +9,7 @@ use Fenceline\Exception\LockException;
 use Fenceline\Internal\LeaseCalls;
 use Fenceline\Internal\OwnLeases;
 use Fenceline\Internal\Shutdown;
+use Fenceline\LockClient;
 use Fenceline\Safeguard;
 
 /** @internal This process's open transactions, and what waits for their end. */
@@ -65,6 +66,9 @@ final class Scope
     public function postpone(\Closure $action): void
     {
         $transactions = $this->transactions();
+        foreach ($transactions as $transaction) {
+            $transaction->keepsLocks = true;
+        }
         $key = implode(',', array_map(spl_object_id(...), $transactions));
         $this->postponed[$key][0] = $transactions;
         $this->postponed[$key][1][] = $action;
@@ -95,19 +99,38 @@ final class Scope
         }
     }
 
-    /** A worker is between two requests or jobs. */
+    /** A request or job has ended. The locks that it has left to run out don't guard the next one. */
     public function endJob(): void
     {
         $this->settle();
-        $this->guards->dropAllButCallbacks();
+        $this->guards->dropAllButCallbacksAndKept();
+    }
+
+    /**
+     * A worker is between two jobs, so a transaction that is still open would keep its locks for ever.
+     *
+     * @param \Closure(LockException): void $report
+     */
+    public function betweenJobs(\Closure $report): void
+    {
+        $this->endJob();
+        $leaked = array_filter($this->transactions(), static fn (Transaction $each) => $each->keepsLocks);
+        if ($leaked !== []) {
+            $name = ($this->kept->all()[0] ?? null)?->calls->name;
+            $leak = new LeaseLostException(
+                'a job or request has left a transaction open, which kept ' . ($name === null ? 'a lock' : "'$name'")
+                . ". Its locks are now free, and it can't commit. If it is meant to stay open, list"
+                . " outlast_transaction in the store's 'without'",
+            );
+            array_map(static fn (Transaction $each) => $each->abandon($leak), $leaked);
+            $report($leak);
+        }
+        LockClient::resendReleases();
     }
 
     /** The script ends, and frees its locks. So a destructor must not commit what was done under them. */
     public function endScript(): void
     {
-        if ($this->postponed !== []) {
-            $this->doom(new LeaseLostException('the script has ended, and so have its leases'));
-        }
         array_map(static fn (Transaction $each) => $each->end(), $this->open);
         $this->settle();
     }

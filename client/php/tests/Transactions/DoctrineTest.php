@@ -7,6 +7,7 @@ namespace Fenceline\Tests\Transactions;
 use Fenceline\Doctrine\TransactionMiddleware;
 use Fenceline\Symfony\FencelineBundle;
 use Fenceline\Symfony\JobBoundary;
+use Psr\Log\LoggerInterface;
 use Symfony\Component\DependencyInjection\ContainerBuilder;
 
 final class DoctrineTest extends TransactionCase
@@ -21,9 +22,7 @@ final class DoctrineTest extends TransactionCase
 
     public function testTheBundleOffersTheMiddlewareAndEndsAThrottleWithItsMessage(): void
     {
-        class_exists(ContainerBuilder::class) || require_once 'Symfony/Component/DependencyInjection/autoload.php';
-        $container = new ContainerBuilder();
-        (new FencelineBundle())->build($container);
+        $container = $this->container();
         $tagged = static fn (string $tag) => array_keys($container->findTaggedServiceIds($tag));
         $this->assertSame([TransactionMiddleware::class], $tagged('doctrine.middleware'));
         $this->assertSame([JobBoundary::class], $tagged('kernel.reset'));
@@ -36,8 +35,40 @@ final class DoctrineTest extends TransactionCase
         $this->assertSame(1, $this->db->orders());
     }
 
+    public function testACommitThatFailedAndFreedItsLocksCannotBeRepeated(): void
+    {
+        $sql = $this->db->connection->executeStatement(...);
+        array_map($sql, Database::CHECKED_AT_COMMIT);
+        $this->db->begin();
+        $this->locks->withLock($this->name, fn () => [$this->db->order(), $sql('INSERT INTO lines VALUES (1, 7)')]);
+        $this->thrown($this->db->commit(...), \Exception::class);
+        $this->assertSame([], $this->holders());
+        $sql('DELETE FROM lines');
+        $this->thrown($this->db->commit(...), \Exception::class);
+    }
+
+    protected function betweenJobs(): array
+    {
+        $logged = [];
+        $logger = $this->createStub(LoggerInterface::class);
+        $logger->method('error')->willReturnCallback(static function (string $message) use (&$logged): void {
+            $logged[] = $message;
+        });
+        $container = $this->container();
+        $container->set('logger', $logger);
+        $container->get(JobBoundary::class)->reset();
+        return $logged;
+    }
+
     protected function layer(): string
     {
         return DoctrineDatabase::class;
+    }
+
+    private function container(): ContainerBuilder
+    {
+        class_exists(ContainerBuilder::class) || require_once 'Symfony/Component/DependencyInjection/autoload.php';
+        (new FencelineBundle())->build($container = new ContainerBuilder());
+        return $container;
     }
 }

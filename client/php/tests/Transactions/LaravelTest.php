@@ -11,6 +11,7 @@ use Fenceline\Status;
 use Fenceline\Tests\Laravel\Shop;
 use Illuminate\Bus\BatchFactory;
 use Illuminate\Bus\DatabaseBatchRepository;
+use Illuminate\Contracts\Debug\ExceptionHandler;
 use Illuminate\Database\Events\TransactionCommitting;
 use Illuminate\Queue\DatabaseQueue;
 use Illuminate\Queue\Events\JobProcessing;
@@ -33,7 +34,7 @@ final class LaravelTest extends TransactionCase
             fn () => App::terminate(),
             fn () => Event::dispatch(new Looping('redis', 'default')),
             fn () => Event::dispatch(new JobProcessing('redis', $job)),
-            fn () => Event::dispatch('Laravel\Octane\Events\RequestReceived'),
+            fn () => Event::dispatch('Laravel\Octane\Contracts\OperationTerminated'),
         ];
         $order = fn () => $this->db->transaction($this->db->order(...));
         foreach ($ends as $end) {
@@ -174,6 +175,53 @@ final class LaravelTest extends TransactionCase
         $this->assertSame([], $this->holders());
     }
 
+    public function testACommitThatFailsFreesTheLockAtOnce(): void
+    {
+        $this->needsLaravel13();
+        array_map($sql = $this->db->connection->statement(...), Database::CHECKED_AT_COMMIT);
+        $work = fn () => $this->locks->withLock($this->name, fn () => $sql('INSERT INTO lines VALUES (1, 7)'));
+        $this->thrown(fn () => $this->db->transaction($work), \PDOException::class);
+        $this->assertSame([], $this->holders());
+    }
+
+    public function testAConnectionThatBreaksFreesTheLockAtOnce(): void
+    {
+        $this->needsLaravel13();
+        $this->db->connection->setPdo(new class ('sqlite::memory:') extends \PDO {
+            public function rollBack(): bool
+            {
+                throw new \PDOException('server has gone away');
+            }
+        });
+        $work = fn () => $this->locks->withLock($this->name, fn () => throw new \PDOException('server has gone away'));
+        $this->thrown(fn () => $this->db->transaction($work), \PDOException::class);
+        $this->assertSame([], $this->holders());
+    }
+
+    public function testTheJobAfterOneThatLeftATransactionOpenCommits(): void
+    {
+        $this->db->begin();
+        $this->db->begin();
+        Cache::lock("laravel-queue-overlap:$this->name")->get($this->db->order(...));
+        $this->betweenJobs();
+        $this->db->transaction($this->db->order(...));
+        $this->assertSame([0, 1], [$this->db->connection->transactionLevel(), $this->db->orders()]);
+    }
+
+    public function testALockThatRanOutGuardsUntilItIsReleasedInAnyWayButNotByARivalThatFailed(): void
+    {
+        $this->needsCommitGuard();
+        $order = fn () => $this->db->transaction($this->db->order(...));
+        Cache::lock($this->name, 0.2)->get();
+        $next = $this->script('$locks->acquire($name); echo "held"; fgets(STDIN);')->printed('held');
+        $this->assertSame([false, false], [($rival = Cache::lock($this->name, 60))->get(), $rival->release()]);
+        $this->assertRollsBack($order);
+        $next->output();
+        Cache::lock($this->name)->forceRelease();
+        $order();
+        $this->assertSame(1, $this->db->orders());
+    }
+
     public function testLaravelRunsADeadlockedTransactionAgain(): void
     {
         $attempts = 0;
@@ -214,6 +262,17 @@ final class LaravelTest extends TransactionCase
         $this->assertSame('rw', $older->output());
     }
 
+    protected function betweenJobs(): array
+    {
+        $logged = [];
+        $handler = App::instance(ExceptionHandler::class, $this->createStub(ExceptionHandler::class));
+        $handler->method('report')->willReturnCallback(static function (\Throwable $error) use (&$logged): void {
+            $logged[] = $error->getMessage();
+        });
+        Event::dispatch(new Looping('redis', 'default'));
+        return $logged;
+    }
+
     protected function layer(): string
     {
         return LaravelDatabase::class;
@@ -222,5 +281,10 @@ final class LaravelTest extends TransactionCase
     protected function needsCommitGuard(): void
     {
         class_exists(TransactionCommitting::class) || $this->markTestSkipped('Laravel 8 has no event before a commit');
+    }
+
+    private function needsLaravel13(): void
+    {
+        version_compare(App::version(), '13', '>=') || $this->markTestSkipped('this Laravel gives no sign of it');
     }
 }

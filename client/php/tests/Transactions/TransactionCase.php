@@ -4,6 +4,8 @@ declare(strict_types=1);
 
 namespace Fenceline\Tests\Transactions;
 
+use Doctrine\DBAL\Exception\DriverException;
+use Fenceline\Doctrine\CommitRefused;
 use Fenceline\Exception\DeadlockException;
 use Fenceline\Exception\LeaseLostException;
 use Fenceline\Exception\LockBusyException;
@@ -18,6 +20,7 @@ use Fenceline\Tests\Support\GatewayCase;
 use Fenceline\Tests\Support\Script;
 use Fenceline\Transactions\Scope;
 use Fenceline\Watchdog;
+use Illuminate\Support\Facades\App;
 use Illuminate\Support\Facades\Cache;
 use Symfony\Component\Semaphore\SemaphoreFactory;
 
@@ -28,6 +31,9 @@ abstract class TransactionCase extends GatewayCase
 
     /** @return class-string<Database> */
     abstract protected function layer(): string;
+
+    /** @return list<string> What the framework logs as a worker goes from one job to the next. */
+    abstract protected function betweenJobs(): array;
 
     protected function setUp(): void
     {
@@ -229,6 +235,58 @@ abstract class TransactionCase extends GatewayCase
     {
         $this->assertSame('', $this->inTransaction('$locks->withLock($name, fn () => 1); exit;')->output());
         $this->assertSame([], $this->holders());
+    }
+
+    public function testATransactionThatAJobLeavesOpenIsReportedAndLosesItsLocksAndCannotCommit(): void
+    {
+        $this->db->begin();
+        $this->assertSame([], $this->betweenJobs(), 'it keeps no lock yet');
+        $this->db->transaction(fn () => $this->locks->withLock($this->name, $this->db->order(...)));
+        $logged = $this->betweenJobs();
+        $this->assertSame([], $this->holders());
+        $this->assertCount(1, $logged);
+        $this->assertStringContainsString("left a transaction open, which kept '$this->name'", $logged[0]);
+
+        $this->locks->withLock($this->name, fn () => 1);
+        $this->assertSame([[], []], [$this->holders(), $this->betweenJobs()]);
+        try {
+            $this->db->commit();
+        } catch (CommitRefused | DriverException) {
+            $this->db->rollBackIfOpen(); // Laravel's has been rolled back already.
+        }
+        $this->assertSame(0, $this->db->orders());
+    }
+
+    public function testALockThatATransactionKeepsGuardsItPastTheEndOfARequest(): void
+    {
+        $this->needsCommitGuard();
+        $this->assertRollsBack(fn () => $this->db->transaction(function (): void {
+            $this->locks->withLock($this->name, $this->db->order(...));
+            App::terminate();
+            $this->revoke();
+        }));
+    }
+
+    public function testTheErrorOfAThrottleThatRanOutNamesTheOptOut(): void
+    {
+        $this->needsCommitGuard();
+        Cache::lock($this->name, 0.2)->get();
+        $this->untilFree();
+        $message = $this->thrown(fn () => $this->db->transaction(fn () => 1), \Exception::class)->getMessage();
+        $this->assertStringContainsString("'long_lived'", $message);
+        $this->assertStringContainsString('longLived: true', $message);
+    }
+
+    public function testASymfonyLockThatWasRevokedGuardsOnlyUntilItsObjectHasGone(): void
+    {
+        $this->needsCommitGuard();
+        $this->assertRollsBack(fn () => $this->db->transaction(function (): void {
+            ($lock = $this->symfony()->createLock($this->name))->acquire();
+            $this->db->order();
+            $this->revoke();
+        }));
+        $this->db->transaction($this->db->order(...));
+        $this->assertSame(1, $this->db->orders());
     }
 
     public function testADeadlockEndsTheWaitThatIsOutOfOrderAndTheOtherGoesOn(): void
