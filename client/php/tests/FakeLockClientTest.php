@@ -70,9 +70,17 @@ final class FakeLockClientTest extends GatewayCase
         });
     }
 
+    public function testItNeedsNoneOfTheFilesThatTheEnvironmentNames(): void
+    {
+        $before = $_ENV;
+        $this->afterwards(fn () => $_ENV = $before);
+        $_ENV = ['FENCELINE_CA' => 'none', 'FENCELINE_TOKEN_FILE' => 'none'];
+        $this->assertNotNull((new FakeLockClient())->tryAcquire('stock'));
+    }
+
     public function testTheClientAndItsLeasesCanBeMocked(): void
     {
-        $locks = $this->createMock(LockClient::class);
+        $locks = $this->createStub(LockClient::class);
         $locks->method('withLock')->willReturn('sold');
         $this->assertSame(['sold', 0], [$locks->withLock('a', fn () => 1), $locks->acquire('a')->fencingToken()]);
     }

@@ -8,14 +8,12 @@ use Fenceline\Exception\LockException;
 use Fenceline\Internal\FrameworkInput;
 use Fenceline\Internal\Limits;
 use Fenceline\Internal\Prefixes;
+use Fenceline\Internal\StoreSettings;
 use Fenceline\LockClient;
-use Fenceline\Safeguard;
-use Fenceline\Tls;
 use Illuminate\Cache;
 use Illuminate\Contracts\Cache\LockProvider;
 use Illuminate\Contracts\Cache\Store;
 use Illuminate\Contracts\Config\Repository as Settings;
-use Illuminate\Support\Env;
 
 /** @internal Builds a `fenceline` cache store from its entry in config/cache.php. */
 final class Driver
@@ -45,7 +43,7 @@ final class Driver
         ?LockClient $standIn = null,
     ): LockClient {
         $config = self::applicationStore($settings);
-        return self::client($config, $standIn)->withPrefix(self::prefix($config, 'lock_prefix') ?? '');
+        return self::client($settings, $config, $standIn)->withPrefix(self::prefix($config, 'lock_prefix') ?? '');
     }
 
     /** @return array<string, mixed> The default store's entry, or else that of the first `fenceline` store. */
@@ -100,20 +98,12 @@ final class Driver
     }
 
     /** @param array<string, mixed> $config */
-    private static function client(#[\SensitiveParameter] array $config, ?LockClient $standIn): LockClient
-    {
-        $client = $standIn ?? new LockClient(
-            $config['address'] ?? null,
-            $config['token'] ?? null,
-            match (true) {
-                is_array($config['tls'] ?? null) => new Tls(...$config['tls']),
-                (bool) ($config['tls'] ?? false) => new Tls(),
-                default => null,
-            },
-            filter_var($config['allow_insecure_token'] ?? false, FILTER_VALIDATE_BOOL),
-            (int) ($config['retry_ms'] ?? LockClient::RETRY_MS),
-        );
-        return $client->without(...Safeguard::listed($config['without'] ?? []));
+    private static function client(
+        #[\SensitiveParameter] Settings $settings,
+        #[\SensitiveParameter] array $config,
+        ?LockClient $standIn,
+    ): LockClient {
+        return Environment::during($settings, static fn () => StoreSettings::client($config, $standIn));
     }
 
     /** @param array<string, mixed> $config */
@@ -125,10 +115,10 @@ final class Driver
         // Some applications leave the cache's prefix empty, and are told apart by that of their Redis keys.
         $application = (string) ($settings->get('cache.prefix') ?: $settings->get('database.redis.options.prefix'));
         $secrets = array_filter([$settings->get('app.key'), ...(array) $settings->get('app.previous_keys')])
-            ?: array_filter([$config['token'] ?? Env::get('FENCELINE_TOKEN')]);
+            ?: array_filter([($config['token'] ?? '') ?: $settings->get(Environment::KEY . '.FENCELINE_TOKEN')]);
         $frameworkPrefix = self::prefix($config, 'framework_prefix');
         return new Locks(
-            self::client($config, $standIn),
+            self::client($settings, $config, $standIn),
             new Seal(array_values($secrets), $application),
             self::prefix($config, 'lock_prefix') ?? '',
             static fn (string $storePrefix): string => $frameworkPrefix ?? ($storePrefix ?: $application),

@@ -26,6 +26,7 @@ final class FencelineServiceProvider extends ServiceProvider
 
     public function register(): void
     {
+        Environment::remember($this->app['config']);
         $this->app->singletonIf(LockClient::class, static fn ($app) => Driver::applicationClient($app['config']));
         $this->callAfterResolving('cache', static function (CacheManager $cache): void {
             // Not static: Laravel rebinds this closure to the manager.

@@ -6,9 +6,8 @@ namespace Fenceline\Symfony;
 
 use Fenceline\Exception\LockException;
 use Fenceline\Internal\FrameworkInput;
+use Fenceline\Internal\StoreSettings;
 use Fenceline\LockClient;
-use Fenceline\Safeguard;
-use Fenceline\Tls;
 use Symfony\Component\Lock;
 use Symfony\Component\Semaphore;
 
@@ -20,7 +19,7 @@ final class Dsn
 {
     private const OPTIONS = [
         'tls', 'ca_file', 'cert_file', 'key_file', 'allow_insecure_token', 'retry_ms', 'prefix', 'long_lived',
-        'without',
+        'without', 'token_file',
     ];
     private const FORM = '~^fenceline://(?::?(?<token>[^?]*)@)?(?<hosts>[^?/]*)/?(?:\?(?<query>.*))?$~iD';
 
@@ -43,15 +42,17 @@ final class Dsn
             : Semaphore\Store\StoreFactory::createStore($dsn);
     }
 
+    /** Also with a slip in it, since Symfony's error would quote the token. */
     private static function isOurs(#[\SensitiveParameter] object|string $dsn): bool
     {
-        return is_string($dsn) && stripos(trim($dsn), 'fenceline:') === 0;
+        return is_string($dsn) && preg_match('/^[\s"\']*fenceline/i', $dsn) === 1;
     }
 
     /** @return array{client: LockClient, prefix: string, longLived: string} */
     private static function parse(#[\SensitiveParameter] string $dsn, ?LockClient $standIn): array
     {
-        if (preg_match(self::FORM, trim($dsn), $parts, PREG_UNMATCHED_AS_NULL) !== 1) {
+        $dsn = preg_replace('/^(["\'])(.*)\1$/D', '$2', trim($dsn)); // Docker's env files keep the quotes.
+        if (preg_match(self::FORM, $dsn, $parts, PREG_UNMATCHED_AS_NULL) !== 1) {
             throw LockException::invalid('the DSN must have the form fenceline://TOKEN@HOST:PORT?OPTION=VALUE');
         }
         if (FrameworkInput::hasEnvFileSlip($parts['query'] ?? '')) {
@@ -60,19 +61,21 @@ final class Dsn
             );
         }
         parse_str($parts['query'] ?? '', $options);
+        $options = array_change_key_case($options);
         if (array_diff(array_keys($options), self::OPTIONS) !== [] || array_filter($options, is_array(...)) !== []) {
             throw LockException::invalid("the DSN's options are " . implode(', ', self::OPTIONS));
         }
-        $files = [$options['ca_file'] ?? null, $options['cert_file'] ?? null, $options['key_file'] ?? null];
-        $client = $standIn ?? new LockClient(
-            $parts['hosts'] === '' ? null : array_map(self::withPort(...), explode(',', $parts['hosts'])),
-            ($parts['token'] ?? '') === '' ? null : rawurldecode($parts['token']),
-            self::flag($options, 'tls') || $files !== [null, null, null] ? new Tls(...$files) : null,
-            self::flag($options, 'allow_insecure_token'),
-            filter_var($options['retry_ms'] ?? LockClient::RETRY_MS, FILTER_VALIDATE_INT, FILTER_NULL_ON_FAILURE)
-                ?? throw LockException::invalid("the DSN's retry_ms must be a whole number"),
-        );
-        $client = $client->without(...Safeguard::listed($options['without'] ?? ''));
+        $files = array_filter([
+            'caFile' => $options['ca_file'] ?? '',
+            'certFile' => $options['cert_file'] ?? '',
+            'keyFile' => $options['key_file'] ?? '',
+        ]);
+        $client = StoreSettings::client([
+            'address' => $parts['hosts'] === '' ? null : array_map(self::withPort(...), explode(',', $parts['hosts'])),
+            'token' => rawurldecode($parts['token'] ?? ''),
+            'tls' => $files ?: self::flag($options, 'tls'),
+            'allow_insecure_token' => self::flag($options, 'allow_insecure_token'),
+        ] + $options, $standIn);
         return ['client' => $client, 'prefix' => $options['prefix'] ?? '', 'longLived' => $options['long_lived'] ?? ''];
     }
 
@@ -82,10 +85,8 @@ final class Dsn
     }
 
     /** @param array<string, string> $options An option with no value is on. */
-    private static function flag(#[\SensitiveParameter] array $options, string $name): bool
+    private static function flag(#[\SensitiveParameter] array $options, string $name): ?string
     {
-        $value = $options[$name] ?? 'false';
-        return filter_var($value === '' ? 'true' : $value, FILTER_VALIDATE_BOOL, FILTER_NULL_ON_FAILURE)
-            ?? throw LockException::invalid("the DSN's $name must be true or false");
+        return ($options[$name] ?? null) === '' ? 'true' : $options[$name] ?? null;
     }
 }

@@ -22,7 +22,7 @@ final class FakeLockClient extends LockClient
 
     public function __construct()
     {
-        parent::__construct('fake.invalid:1', token: '');
+        parent::__construct('fake.invalid:1', token: '', tls: false);
     }
 
     /** Serves the container's LockClient, and the locks of the default cache store and of each `fenceline` store. */

@@ -47,17 +47,36 @@ final class LaravelTest extends ApplicationCase
         $this->assertCount(0, $this->locks->inspect('stock:mi11')->getHolders());
     }
 
-    public function testTheContainersClientIsConfiguredAfterConfigCache(): void
+    public function testTheSettingsAndTheClientsVariablesInDotEnvOutliveConfigCache(): void
     {
-        $cached = ['APP_CONFIG_CACHE' => self::folder('laravel') . '/cached.php', 'CACHE_STORE' => 'fenceline'];
-        $settings = ['LOCK_ADDRESS' => self::$address, 'LOCK_PREFIX' => 'test:'];
-        $this->assertSame(0, $this->start('laravel', ['artisan', 'config:cache'], $cached + $settings)->wait());
-        file_put_contents(self::folder('laravel') . '/container.php', '<?php
-            echo json_encode(app(Fenceline\LockClient::class)->inspect(getenv("NAME"))->getHolderCount());');
+        ['caFile' => $caFile, 'server' => $server] = Testbed::root()->certificates();
+        $address = $this->anotherGateway([
+            'args' => ['--tls-cert', $server['certFile'], '--tls-key', $server['keyFile']],
+            'env' => ['FENCELINE_AUTH_TOKEN' => self::TOKEN],
+        ])->address;
+        $folder = self::folder('laravel');
+        file_put_contents("$folder/token", self::TOKEN);
+        file_put_contents("$folder/replaced", 'an old token');
+        file_put_contents("$folder/container.php", '<?php echo json_encode([
+            app(Fenceline\LockClient::class)->inspect(getenv("NAME"))->getHolderCount(),
+            cache()->lock(getenv("NAME"))->get(),
+        ]);');
+        $cached = ['APP_ENV' => 'cached', 'APP_CONFIG_CACHE' => "$folder/cached.php", 'CACHE_STORE' => 'fenceline'];
+        foreach (['replaced', 'token'] as $file) {
+            $lines = ["FENCELINE_CA=$caFile", "FENCELINE_TOKEN_FILE=$folder/$file", "LOCK_ADDRESS=$address"];
+            file_put_contents("$folder/.env.cached", implode("\n", [...$lines, 'LOCK_PREFIX=test:']));
+            $this->assertSame(0, $this->start('laravel', ['artisan', 'config:cache'], $cached)->wait());
+        }
+
         $this->locks->acquire($this->name);
-        $name = ['NAME' => substr($this->name, strlen('test:'))];
-        $artisan = $this->start('laravel', ['artisan', 'require', 'container.php'], $cached + $name);
-        $this->assertSame(1, $this->resultOf($artisan));
+        $run = fn (array $variables) => $this->resultOf($this->start(
+            'laravel',
+            ['artisan', 'require', 'container.php'],
+            ['NAME' => substr($this->name, strlen('test:')), ...$cached, ...$variables],
+        ));
+        $this->assertSame([1, false], $run([]));
+        rename("$folder/token", "$folder/moved");
+        $this->assertSame([1, false], $run(['FENCELINE_TOKEN_FILE' => "$folder/moved"]));
     }
 
     public static function scenarios(): \Generator

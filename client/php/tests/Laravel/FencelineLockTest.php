@@ -213,6 +213,9 @@ final class FencelineLockTest extends GatewayCase
             'framework_prefix' => $prefixes,
             'max_waiters' => ['ten', -1, '5 # few', 1.5],
             'without' => ['guard', ['']],
+            'retry_ms' => ['5s'],
+            'tls' => ['maybe', ['ca_file' => __FILE__]],
+            'allow_insecure_token' => ['maybe'],
         ];
         foreach ($slips as $key => $values) {
             foreach ($values as $value) {

@@ -6,6 +6,8 @@ namespace Fenceline\Tests\Symfony;
 
 use Fenceline\Symfony\Dsn;
 use Fenceline\Symfony\FencelineLockFactory;
+use Fenceline\Symfony\FencelineStore;
+use Fenceline\Tests\Laravel\Shop;
 use Fenceline\Tests\Support\GatewayCase;
 use Fenceline\Tests\Support\Testbed;
 use Symfony\Component\Lock\LockFactory;
@@ -33,6 +35,39 @@ final class DsnTest extends GatewayCase
         }
     }
 
+    public function testWhatItLeavesOutComesFromTheEnvironmentAsInALaravelStore(): void
+    {
+        ['caFile' => $caFile, 'server' => $server] = Testbed::root()->certificates();
+        $address = $this->anotherGateway([
+            'args' => ['--tls-cert', $server['certFile'], '--tls-key', $server['keyFile']],
+            'env' => ['FENCELINE_AUTH_TOKEN' => $token = str_repeat('t', 32)],
+        ])->address;
+        file_put_contents($tokenFile = Testbed::root()->scratchFolder() . '/token', "$token\n");
+        $before = $_ENV;
+        $this->afterwards(fn () => $_ENV = $before);
+        $symfony = fn (string $dsn) => (new LockFactory(Dsn::lockStore($dsn)))->createLock($this->name)->acquire();
+        $laravel = fn (array $store) => Shop::boot($store)['cache']->lock($this->name, 60)->get(fn () => true);
+
+        $_ENV = ['FENCELINE_ADDRESS' => $address, 'FENCELINE_CA' => $caFile, 'FENCELINE_TOKEN_FILE' => $tokenFile];
+        foreach (['', '?tls', '?ca_file=&token_file=&retry_ms='] as $options) {
+            $this->assertTrue($symfony("fenceline://$options"), $options);
+        }
+        $empty = array_fill_keys(['address', 'token', 'token_file', 'tls', 'retry_ms'], '');
+        foreach ([[], $empty, ['tls' => "true\r"], ['tls' => ['caFile' => null]]] as $store) {
+            $this->assertTrue($laravel($store), json_encode($store));
+        }
+        $this->assertTrue($symfony('fenceline://' . self::$address . '?tls=false'));
+        $this->assertTrue($laravel(['address' => self::$address, 'tls' => 'false']));
+
+        $_ENV = ['FENCELINE_CA' => 'none', 'FENCELINE_TOKEN_FILE' => 'none'];
+        $this->assertTrue($symfony("\"fenceline://$address?ca_file=$caFile&TOKEN_FILE=$tokenFile\"\r"));
+        $files = ['tls' => ['caFile' => $caFile], 'token_file' => $tokenFile];
+        $this->assertTrue($laravel(['address' => $address, ...$files]));
+
+        $_ENV = ['FENCELINE_ALLOW_INSECURE_TOKEN' => 'true']; // A client connects only on first use.
+        $this->assertInstanceOf(FencelineStore::class, Dsn::lockStore('fenceline://token@locks.invalid'));
+    }
+
     public function testListedLocksAndThoseWithNoAutoReleaseAreLongLived(): void
     {
         $dsn = 'fenceline://' . self::$address . '?prefix=test:&long_lived=scheduler,printer';
@@ -52,6 +87,8 @@ final class DsnTest extends GatewayCase
     {
         $slips = [
             'fenceline:secret@localhost' => 'must have the form',
+            'fencelines://secret@localhost' => 'must have the form',
+            '"fenceline://secret@localhost" # ours' => 'must have the form',
             'fenceline://secret@localhost/0' => 'must have the form',
             'fenceline://a?secret@localhost' => 'options are',
             'fenceline://localhost?token=secret' => 'options are',
@@ -59,7 +96,7 @@ final class DsnTest extends GatewayCase
             'fenceline://localhost?prefix=shop: # secret' => 'a comment',
             'fenceline://localhost?prefix="secret"' => 'quotes',
             'fenceline://localhost?prefix=${secret}' => 'unexpanded',
-            'fenceline://localhost?tls=secret' => 'tls must be true or false',
+            'fenceline://localhost?tls=secret' => "'tls' must be true or false",
             'fenceline://localhost?retry_ms=secret' => 'retry_ms',
             'fenceline://localhost?key_file=secret' => 'certFile',
             'fenceline://secret@locks.invalid?tls=false' => 'locks.invalid:50051 in clear text',

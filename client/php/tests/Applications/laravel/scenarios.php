@@ -285,6 +285,13 @@ return [
             return [Queue::size(), Work::after('job', $work), Queue::size()];
         }, [false, true, false]),
     ],
+    'a job that is unique until it is processed' => [
+        'returns' => [1, 1, 1],
+        'run' => function () use ($work) {
+            array_map(fn () => RepeatingJob::dispatch(), [1, 2]);
+            return [Queue::size(), Work::after('job', $work), Queue::size()];
+        },
+    ],
     'a unique job whose Redis has lost its data' => [
         'returns' => [1],
         'run' => function () use ($work) {
@@ -315,6 +322,16 @@ return [
             $elsewhere([$name, 'forceRelease'], $otherApplication),
             $free($name),
         ],
+    ],
+    'a job that leaves its transaction open, and the next one for the same key' => [
+        'longLived' => true,
+        'returns' => [[1, 2], false],
+        'onFenceline' => [[1, 1], true],
+        'run' => function () {
+            array_map(fn () => LeakingJob::dispatch()->through([(new WithoutOverlapping('7'))->dontRelease()]), [1, 2]);
+            $printed = another(['queue:work', '--stop-when-empty', '--sleep=0']);
+            return [Cache::get('levels'), str_contains($printed, 'has left a transaction open')];
+        },
     ],
     'a callback that outlives the lock' => [
         'returns' => [true],

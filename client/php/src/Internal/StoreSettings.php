@@ -1,0 +1,75 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Fenceline\Internal;
+
+use Fenceline\Exception\LockException;
+use Fenceline\LockClient;
+use Fenceline\Safeguard;
+use Fenceline\Tls;
+
+/**
+ * @internal Builds the client that a Laravel store or a Symfony DSN describes. A setting that is missing or empty
+ * leaves the choice to the client's environment variables. An error never quotes a value, which may be the token.
+ */
+final class StoreSettings
+{
+    private const TLS_VARIABLES = [
+        'caFile' => 'FENCELINE_CA',
+        'certFile' => 'FENCELINE_CERT',
+        'keyFile' => 'FENCELINE_KEY',
+    ];
+
+    /**
+     * @param array<string, mixed> $settings With the keys of a Laravel store.
+     * @param ?LockClient $standIn A test's, in place of the one that the settings describe.
+     */
+    public static function client(#[\SensitiveParameter] array $settings, ?LockClient $standIn): LockClient
+    {
+        $settings = self::given($settings);
+        $client = $standIn ?? new LockClient(
+            $settings['address'] ?? null,
+            $settings['token'] ?? null,
+            self::tls($settings),
+            self::flag($settings, 'allow_insecure_token'),
+            filter_var($settings['retry_ms'] ?? LockClient::RETRY_MS, FILTER_VALIDATE_INT, FILTER_NULL_ON_FAILURE)
+                ?? throw LockException::invalid("'retry_ms' must be a whole number"),
+            $settings['token_file'] ?? null,
+        );
+        return $client->without(...Safeguard::listed($settings['without'] ?? []));
+    }
+
+    /** @param array<string, mixed> $settings */
+    private static function tls(#[\SensitiveParameter] array $settings): Tls|false|null
+    {
+        $files = is_array($settings['tls'] ?? null) ? $settings['tls'] : self::flag($settings, 'tls');
+        if ($files === null || $files === false) {
+            return $files;
+        }
+        $variable = static fn ($name) => trim((string) ($_ENV[$name] ?? $_SERVER[$name] ?? getenv($name)), "\"' \r\n");
+        $files = self::given($files === true ? [] : $files) + self::given(array_map($variable, self::TLS_VARIABLES));
+        return array_diff_key($files, self::TLS_VARIABLES) === []
+            ? new Tls(...$files)
+            : throw LockException::invalid("'tls' takes " . implode(', ', array_keys(self::TLS_VARIABLES)));
+    }
+
+    /** @param array<string, mixed> $settings */
+    private static function flag(#[\SensitiveParameter] array $settings, string $name): ?bool
+    {
+        return isset($settings[$name])
+            ? filter_var($settings[$name], FILTER_VALIDATE_BOOL, FILTER_NULL_ON_FAILURE)
+                ?? throw LockException::invalid("'$name' must be true or false")
+            : null;
+    }
+
+    /**
+     * @param array<mixed> $values
+     * @return array<mixed>
+     */
+    private static function given(#[\SensitiveParameter] array $values): array
+    {
+        $trimmed = array_map(static fn (mixed $value) => is_string($value) ? trim($value) : $value, $values);
+        return array_filter($trimmed, static fn (mixed $value) => $value !== null && $value !== '');
+    }
+}
