@@ -34,7 +34,8 @@ export function addAdminCommands(program: Command): void {
     .argument("<name>", "the lock")
     .action((name: string, flags: Flags) =>
       print(flags, async function* (client) {
-        for await (const lock of client.watch((await inspectTyped(client, name)).name))
+        const onError = (error: Error): void => say(explain(error));
+        for await (const lock of client.watch((await inspectTyped(client, name)).name, { onError }))
           yield `${flags.json ? json(lock, 0) : describeChange(lock)}\n`;
       }),
     );

@@ -3,10 +3,12 @@ import { closedError, errorFromStatus, LockError, status, unavailable } from "./
 import type { Watchdog } from "./lease.js";
 import { HeldLease } from "./lease.js";
 import { maxWaitMs, type Request } from "./options.js";
+import { release } from "./release.js";
+import type { Reporter } from "./reporter.js";
 import { onAbort } from "./signals.js";
 import type { Answer, Operation } from "./stream.js";
 import { lastSafeMoment } from "./timing.js";
-import { Attempt, call, failuresAfter, type Plan, retryDelayMs, type Transport } from "./transport.js";
+import { Attempt, failuresAfter, type Plan, retryDelayMs, type Transport } from "./transport.js";
 
 /**
  * Takes a lock. All attempts use one lease token, so retries never make a second place or lease.
@@ -17,6 +19,7 @@ export async function acquire(
   watchdog: Watchdog,
   request: Request,
   ifBusy: "fail" | "undefined",
+  reporter?: Reporter,
 ): Promise<HeldLease | undefined> {
   const { clock, retryMs } = transport;
   const { signal, ttlMs, waitMs } = request;
@@ -56,8 +59,8 @@ export async function acquire(
         const safeUntil = lastSafeMoment(outcome.sentAt, grant.waitedMs + grant.ttlMs, ttlMs);
         // If too little time is left, the loop asks again. That renews the lease, or queues if it has run out.
         if (safeUntil - realTime.now() >= ttlMs / 3) {
-          const term = { at: outcome.sentAt + grant.waitedMs, safeUntil };
-          lease = new HeldLease(transport, watchdog, request, grant.fencingToken, term);
+          const span = { at: outcome.sentAt + grant.waitedMs, safeUntil };
+          lease = new HeldLease(transport, watchdog, request, grant.fencingToken, span);
           return lease;
         }
       }
@@ -65,13 +68,13 @@ export async function acquire(
       failures = failuresAfter(failures, outcome.sentAt);
       // `retryMs` is added for a fault at the very end of the wait. A lasting fault gets no extra time.
       const limitMs = failures > 3 ? Math.max(waitMs, retryMs) : waitMs + retryMs;
-      if (clock.now() - startedAt >= limitMs) {
-        throw unavailable(
-          outcome.kind === "failed"
-            ? outcome.problem
-            : `the grant arrived with too little left of its ${ttlMs} ms`,
-        );
-      }
+      const failure = unavailable(
+        outcome.kind === "failed"
+          ? outcome.problem
+          : `the grant arrived with too little left of its ${ttlMs} ms`,
+      );
+      if (clock.now() - startedAt >= limitMs) throw failure;
+      reporter?.attemptFailed(failure, outcome.sentAt);
     }
   } finally {
     stopListening?.();
@@ -102,9 +105,8 @@ function cancelledError({ name, signal }: Request): LockError {
   return new LockError("CANCELLED", message, { cause: signal?.reason });
 }
 
-/** If this fails too, the lease or the place runs out by itself. */
-function giveBack(transport: Transport, { name, leaseToken }: Request, fencingToken?: number): void {
-  call(transport, "release", { release: { name, leaseToken, fencingToken } }).catch(() => {});
+function giveBack(transport: Transport, request: Request, fencingToken?: number): void {
+  release(transport, request, { fencingToken }).catch(() => {});
 }
 
 /** An earlier attempt that was delayed may take the lock again after the caller has finished with it. */

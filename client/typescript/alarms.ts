@@ -4,8 +4,8 @@ export interface Alarm extends HeapItem {
   ring(): void;
 }
 
-/** Node fires a timer at once if its delay is over 24 days. */
-const maxSleepMs = 3_600_000;
+/** Timers stop while the machine is suspended, so a long one would ring late after it wakes. */
+const maxSleepMs = 250;
 
 /** Any number of deadlines on one timer, which doesn't keep the process alive. */
 export class Alarms<T extends Alarm> {

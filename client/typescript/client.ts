@@ -1,14 +1,14 @@
 import type { LockInfo__Output } from "../../proto/generated/fenceline/v1/LockInfo.js";
 import { acquire } from "./acquire.js";
-import { realTime } from "./clock.js";
+import { isInCallback } from "./callbacks.js";
 import { LockElection } from "./election.js";
 import { endpointsFrom } from "./endpoint.js";
 import { closedError, invalid, LockError } from "./errors.js";
 import type { HeldLease } from "./lease.js";
 import { Watchdog } from "./lease.js";
-import { HeldGroup } from "./lease-group.js";
+import { acquireAll } from "./lease-group.js";
+import { lockInfo } from "./lock-info.js";
 import {
-  abortSignal,
   count,
   duration,
   flag,
@@ -30,7 +30,6 @@ import type {
   Election,
   ForceReleaseOptions,
   ForceReleaseResult,
-  Holder,
   Lease,
   LeaseGroup,
   LockInfo,
@@ -113,27 +112,12 @@ export class LockClient implements AsyncDisposable {
   }
 
   /** Takes all the locks or none, within one `waitMs`, in an order that rules out a deadlock. */
-  async acquireAll(names: Iterable<string>, options?: AcquireOptions): Promise<LeaseGroup> {
-    const distinct = typeof names === "object" && names?.[Symbol.iterator] ? [...new Set(names)] : [];
-    if (distinct.length === 0) throw invalid("names must be a list of at least one name");
-    // UTF-8 order is one that clients in every language can agree on.
-    const sorted = distinct
-      .map((name) => Buffer.from(lockName(name)))
-      .sort(Buffer.compare)
-      .map(String);
-    const waitUntil = realTime.now() + requestFrom(sorted[0] as string, options, defaultWaitMs).waitMs;
-    const leases: Lease[] = [];
-    try {
-      for (const name of sorted) {
-        const waitMs = Math.max(Math.floor(waitUntil - realTime.now()), 0);
-        leases.push(await this.acquire(name, { ...options, waitMs }));
-      }
-      leases.find((lease) => lease.remainingMs() === 0)?.signal.throwIfAborted();
-      return new HeldGroup(leases);
-    } catch (error) {
-      await new HeldGroup(leases)[Symbol.asyncDispose]();
-      throw error;
-    }
+  acquireAll(names: Iterable<string>, options?: AcquireOptions): Promise<LeaseGroup> {
+    return acquireAll(
+      names,
+      (name) => requestFrom(name, options, defaultWaitMs),
+      (request) => acquire(this.#transport, this.#watchdog, request, "fail") as Promise<HeldLease>,
+    );
   }
 
   /** Says who holds a lock and how many wait. A free name has no holders. */
@@ -144,16 +128,13 @@ export class LockClient implements AsyncDisposable {
   }
 
   /** Yields what `inspect` would: now, and whenever the holders change. It may skip a brief state. */
-  async *watch(name: string, options?: WatchOptions): AsyncGenerator<LockInfo, void, undefined> {
-    const signal = abortSignal(knownOptions(options, ["signal"]).signal);
-    for await (const { lock } of watch(this.#transport, lockName(name), signal)) {
-      yield lockInfo(lock as LockInfo__Output);
-    }
+  watch(name: string, options?: WatchOptions): AsyncGenerator<LockInfo, void, undefined> {
+    return watch(this.#transport, name, options, (lock) => [lock]);
   }
 
   /** An election whose leader is the holder of this lock. */
   election(name: string): Election {
-    return new LockElection(lockName(name), this, this.#transport, this.#watchdog);
+    return new LockElection(lockName(name), () => this.inspect(name), this.#transport, this.#watchdog);
   }
 
   /** The locks with the most waiting, refusals and hold time in the last minute, over all gateways. */
@@ -191,12 +172,14 @@ export class LockClient implements AsyncDisposable {
       immediate: flag("immediate", immediate ?? false),
       reason: text("reason", reason ?? "", maxRemarkBytes),
     };
-    return withWholeRemaining(await this.#ask({ forceRelease }, "forceRelease"));
+    const { released, longRemainingMs } = await this.#ask({ forceRelease }, "forceRelease");
+    return { released, remainingMs: longRemainingMs };
   }
 
   /**
    * Ends every wait, stops renewing and aborts the signal of every lease. It frees no lock: a release
-   * still gets through afterwards. It waits up to 5 s for calls in flight and work inside `withLock`.
+   * still gets through afterwards. It waits up to 5 s for calls in flight, work inside `withLock` and
+   * a leader's callbacks. Inside such a callback, it doesn't wait.
    */
   close(): Promise<void> {
     if (!this.#closing) {
@@ -204,7 +187,7 @@ export class LockClient implements AsyncDisposable {
       const error = closedError();
       for (const lease of [...this.#watchdog.leases.all]) lease.stop(error);
     }
-    return this.#closing;
+    return isInCallback() ? Promise.resolve() : this.#closing;
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -233,27 +216,4 @@ export class LockClient implements AsyncDisposable {
     if (!response) throw new LockError("INTERNAL", `the gateway's answer to ${kind} is empty`);
     return response;
   }
-}
-
-function lockInfo({ name, holders, holderCount, waiters, oldestWaitMs, queue }: LockInfo__Output): LockInfo {
-  const modes: Record<string, Holder["mode"]> = { MODE_SHARED: "shared", MODE_SEMAPHORE: "semaphore" };
-  return {
-    name,
-    holders: holders.map((holder) => ({
-      ...withWholeRemaining(holder),
-      mode: modes[holder.mode] ?? "exclusive",
-    })),
-    holderCount,
-    waiters,
-    oldestWaitMs,
-    queue: queue.map(({ owner, mode, waitedMs }) => ({ owner, mode: modes[mode] ?? "exclusive", waitedMs })),
-  };
-}
-
-/** On the wire, `remainingMs` is capped at 24 days. */
-function withWholeRemaining<T extends { remainingMs: number; longRemainingMs: number }>({
-  longRemainingMs,
-  ...rest
-}: T): Omit<T, "longRemainingMs"> {
-  return { ...rest, remainingMs: longRemainingMs };
 }

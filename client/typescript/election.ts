@@ -1,148 +1,133 @@
 import { acquire } from "./acquire.js";
-import { clearTimeout, realTime, setTimeout } from "./clock.js";
-import { closedError, invalid, LockError } from "./errors.js";
+import { callback, mayWaitFor } from "./callbacks.js";
+import { realTime, setTimeout } from "./clock.js";
+import { closedError, type LockError } from "./errors.js";
 import type { HeldLease, Watchdog } from "./lease.js";
 import { knownOptions, type Request, requestFrom } from "./options.js";
-import { maxMarginMs, refusedPauseMs } from "./timing.js";
+import { Reporter } from "./reporter.js";
+import { type Candidate, Term } from "./term.js";
+import { lastingAttemptMs, refusedPauseMs } from "./timing.js";
 import type { Transport } from "./transport.js";
 import type { Candidacy, CandidateOptions, Election, Leader, LockInfo, WatchOptions } from "./types.js";
-
-interface Observer {
-  inspect(name: string): Promise<LockInfo>;
-  watch(name: string, options?: WatchOptions): AsyncIterable<LockInfo>;
-}
-
-/** After an error with one of these codes, a candidate stands again. */
-const temporaryCodes = ["BUSY", "LOST", "UNAVAILABLE", "RESOURCE_EXHAUSTED"];
+import { watch } from "./watch.js";
 
 function leaderOf({ holders: [holder] }: LockInfo): Leader | undefined {
   if (holder?.mode !== "exclusive" || holder.ending) return undefined;
   return { owner: holder.owner, fencingToken: holder.fencingToken };
 }
 
-/** Waits for the promise, but for at most `ms`. */
-async function atMost(ms: number, promise: unknown): Promise<void> {
-  let timer: NodeJS.Timeout | undefined;
-  const timeUp = new Promise((resolve) => {
-    timer = setTimeout(resolve, Math.max(ms, 0));
-  });
-  await Promise.race([promise, timeUp]).finally(() => clearTimeout(timer));
-}
-
-function aborted(signal: AbortSignal): Promise<unknown> {
-  return new Promise((resolve) =>
-    signal.aborted ? resolve(undefined) : signal.addEventListener("abort", resolve, { once: true }),
-  );
-}
-
 /** The leader is whoever holds the lock of this name. */
 export class LockElection implements Election {
-  readonly #observer: Observer;
+  readonly #inspect: () => Promise<LockInfo>;
   readonly #transport: Transport;
   readonly #watchdog: Watchdog;
 
   constructor(
     readonly name: string,
-    observer: Observer,
+    inspect: () => Promise<LockInfo>,
     transport: Transport,
     watchdog: Watchdog,
   ) {
-    this.#observer = observer;
+    this.#inspect = inspect;
     this.#transport = transport;
     this.#watchdog = watchdog;
   }
 
   async leader(): Promise<Leader | undefined> {
-    return leaderOf(await this.#observer.inspect(this.name));
+    return leaderOf(await this.#inspect());
   }
 
-  async *follow(options?: WatchOptions): AsyncGenerator<Leader | undefined, void, undefined> {
+  follow(options?: WatchOptions): AsyncGenerator<Leader | undefined, void, undefined> {
     let last: number | undefined = -1;
-    for await (const lock of this.#observer.watch(this.name, options)) {
+    return watch(this.#transport, this.name, options, function* (lock) {
       const leader = leaderOf(lock);
       if (leader?.fencingToken !== last) yield leader;
       last = leader?.fencingToken;
-    }
+    });
   }
 
   stand(options?: CandidateOptions): Candidacy {
-    const { owner, ttlMs, onElected, onLost } = knownOptions(options, [
-      "owner",
-      "ttlMs",
-      "onElected",
-      "onLost",
-    ]);
-    for (const [field, callback] of Object.entries({ onElected, onLost })) {
-      if (callback != null && typeof callback !== "function") throw invalid(`${field} must be a function`);
-    }
-    if (this.#transport.isClosed) throw closedError();
+    const given = knownOptions(options, ["owner", "ttlMs", "onElected", "onLost", "onError"]);
+    const { owner, ttlMs } = given;
+    const transport = this.#transport;
+    const subject = `the candidate for ${JSON.stringify(this.name)}`;
+    const reporter = new Reporter(transport, subject, callback("onError", given.onError));
     const resigning = new AbortController();
     const { signal } = resigning;
     const request = (): Request =>
       requestFrom(this.name, { owner, ttlMs, signal, waitMs: Infinity, longLived: true }, 0);
-    let lease: HeldLease | undefined;
+    let term: Term | undefined;
+    let failure: { error: unknown } | undefined;
 
-    const run = async (next: Request): Promise<void> => {
-      for (; !signal.aborted && !this.#transport.isClosed; next = request()) {
-        lease = await this.#win(next);
-        if (lease) await this.#lead(lease, signal, { onElected, onLost });
-      }
-    };
-    const done = run(request());
-    const resign = (): Promise<void> => {
+    const stop = (): void => {
       resigning.abort();
-      // At once, so that `isLeader` is false when this returns.
-      if (lease && !lease.isReleased) lease.stop(resignation(this.name));
-      return done;
+      term?.stepDown();
+    };
+    const candidate: Candidate = {
+      onElected: callback("onElected", given.onElected),
+      onLost: callback("onLost", given.onLost),
+      reporter,
+      isOver: () => signal.aborted || transport.isClosed,
+      fail(error) {
+        failure ??= { error };
+        stop();
+        reporter.problem("has failed, and stands no more", error);
+      },
+    };
+    const run = async (next: Request): Promise<void> => {
+      const stoodAt = realTime.now();
+      const isNew = (): boolean => !term && realTime.now() - stoodAt < lastingAttemptMs;
+      for (; !candidate.isOver(); next = request()) {
+        const lease = await this.#win(next, candidate, isNew);
+        if (!lease) continue;
+        transport.beginWork();
+        term = new Term(lease, candidate);
+        if (signal.aborted) term.stepDown();
+        await term.served;
+        transport.endWork();
+      }
+      if (failure) throw failure.error;
+    };
+
+    if (transport.isClosed) throw closedError();
+    const done = run(request());
+    // The failure has been reported. If nobody awaits it, it must not end the process.
+    done.catch(() => {});
+    const ending = (): Promise<void> => (candidate.isOver() && !mayWaitFor(term) ? Promise.resolve() : done);
+    const resign = (): Promise<void> => {
+      stop();
+      return ending();
     };
     return {
       get isLeader(): boolean {
-        return lease !== undefined && lease.remainingMs() > 0;
+        return term?.isOn ?? false;
       },
-      done,
+      get done(): Promise<void> {
+        return ending();
+      },
       resign,
       [Symbol.asyncDispose]: resign,
     };
   }
 
-  /** Returns undefined if it didn't win. The caller then decides whether to stand again. */
-  async #win(request: Request): Promise<HeldLease | undefined> {
+  /** Returns undefined if it didn't win. */
+  async #win(
+    request: Request,
+    { reporter, fail }: Candidate,
+    isNew: () => boolean,
+  ): Promise<HeldLease | undefined> {
     try {
-      return await acquire(this.#transport, this.#watchdog, request, "fail");
+      const lease = await acquire(this.#transport, this.#watchdog, request, "fail", reporter);
+      reporter.served();
+      return lease;
     } catch (error) {
       const { code } = error as LockError;
-      if (code === "RESOURCE_EXHAUSTED") await new Promise((resolve) => setTimeout(resolve, refusedPauseMs));
-      if (temporaryCodes.includes(code) || code === "CANCELLED" || code === "CLOSED") return undefined;
-      throw error;
+      // A token that is refused at the start is a mistake. Later, it is being replaced.
+      const isRefusedForNow = code === "RESOURCE_EXHAUSTED" || (code === "UNAUTHENTICATED" && !isNew());
+      if (code === "UNAVAILABLE" || isRefusedForNow) reporter.outage(error as LockError);
+      else if (!["BUSY", "LOST", "CANCELLED", "CLOSED"].includes(code)) fail(error);
+      if (isRefusedForNow) await new Promise((resolve) => setTimeout(resolve, refusedPauseMs));
+      return undefined;
     }
   }
-
-  /** One term. The lock is released only once the leader has been told. */
-  async #lead(
-    lease: HeldLease,
-    resigned: AbortSignal,
-    { onElected, onLost }: CandidateOptions,
-  ): Promise<void> {
-    let failure: { error: unknown } | undefined;
-    this.#transport.beginWork();
-    try {
-      if (resigned.aborted || lease.remainingMs() === 0) return;
-      void (async () => onElected?.(lease))().catch((error) => {
-        // Work that stops on the lease's signal throws too.
-        if (lease.signal.aborted) return;
-        failure = { error };
-        lease.stop(resignation(this.name));
-      });
-      await aborted(lease.signal);
-      await atMost(lease.safeUntil + maxMarginMs - realTime.now(), onLost?.(lease.loss as LockError));
-    } finally {
-      await lease[Symbol.asyncDispose]();
-      this.#transport.endWork();
-    }
-    if (failure) throw failure.error;
-  }
-}
-
-function resignation(name: string): LockError {
-  return new LockError("RELEASED", `the leader of ${JSON.stringify(name)} resigned`);
 }

@@ -3,16 +3,22 @@ import { type Alarm, Alarms, Heap, type HeapItem } from "./alarms.js";
 import { realTime, setTimeout } from "./clock.js";
 import { errorFromStatus, LockError, status, unavailable } from "./errors.js";
 import { duration, knownOptions, maxTtlMs, type Request } from "./options.js";
+import { release } from "./release.js";
 import { checkedController } from "./signals.js";
 import type { Answer } from "./stream.js";
 import { backoffMs, lastSafeMoment, maxRenewalsInFlight, minStayMs, renewalIntervalMs } from "./timing.js";
-import { Attempt, call, type Outcome, type Transport } from "./transport.js";
+import { Attempt, type Outcome, type Transport } from "./transport.js";
 import type { Lease, ReleaseOptions } from "./types.js";
 
-interface Term {
+interface Span {
   /** The earliest moment at which the lease can have started. */
   at: number;
   safeUntil: number;
+}
+
+export function cooldownOf(options: ReleaseOptions | undefined): number | undefined {
+  const { cooldownMs } = knownOptions(options, ["cooldownMs"]);
+  return cooldownMs == null ? undefined : duration("cooldownMs", cooldownMs, 0, maxTtlMs);
 }
 
 export class HeldLease implements Lease, Alarm {
@@ -35,20 +41,22 @@ export class HeldLease implements Lease, Alarm {
   #failures = 0;
   #lastFailure: LockError | undefined;
   #extensions = 0;
+  #renewsUntil: number;
 
   constructor(
     transport: Transport,
     watchdog: Watchdog,
     request: Request,
     readonly fencingToken: number,
-    term: Term,
+    span: Span,
   ) {
     this.name = request.name;
-    this.safeUntil = term.safeUntil;
+    this.safeUntil = span.safeUntil;
     this.#transport = transport;
     this.#watchdog = watchdog;
     this.#request = request;
-    this.#confirmed(term.at);
+    this.#renewsUntil = request.autoRenew ? Infinity : -Infinity;
+    this.#confirmed(span.at);
   }
 
   /** Made on first use, since it costs more than all the rest of a lease. */
@@ -62,6 +70,10 @@ export class HeldLease implements Lease, Alarm {
 
   get isReleased(): boolean {
     return this.#state === "released";
+  }
+
+  get ttlMs(): number {
+    return this.#request.ttlMs;
   }
 
   remainingMs(): number {
@@ -94,9 +106,8 @@ export class HeldLease implements Lease, Alarm {
 
   release(options?: ReleaseOptions): Promise<boolean> {
     try {
-      const { cooldownMs } = knownOptions(options, ["cooldownMs"]);
-      const checkedMs = cooldownMs == null ? undefined : duration("cooldownMs", cooldownMs, 0, maxTtlMs);
-      this.#release ??= this.#sendRelease(checkedMs);
+      const cooldownMs = cooldownOf(options);
+      this.#release ??= this.#sendRelease(cooldownMs);
       return this.#release;
     } catch (error) {
       return Promise.reject(error);
@@ -118,7 +129,12 @@ export class HeldLease implements Lease, Alarm {
   ring(): void {
     if (this.remainingMs() === 0) return;
     this.#watchdog.leases.set(this, this.safeUntil);
-    if (this.#request.autoRenew) this.#watchdog.renewSoon(this);
+    if (realTime.now() < this.#renewsUntil) this.#watchdog.renewSoon(this);
+  }
+
+  /** Ends the automatic renewals after this long. The lease then runs out. */
+  renewFor(ms: number): void {
+    this.#renewsUntil = realTime.now() + ms;
   }
 
   /** Tells the holder to stop its work, and stops renewing. */
@@ -146,8 +162,10 @@ export class HeldLease implements Lease, Alarm {
   }
 
   #renewalEnded(outcome: Outcome): void {
+    // An attempt that the lease's end has cut short must not hide the failure before it.
+    const isOver = this.remainingMs() === 0;
     this.#renewal = undefined;
-    if (this.#state !== "held") return;
+    if (isOver) return;
     if (outcome.kind === "abandoned") {
       this.#renewalFailed(outcome.error);
     } else if (outcome.kind === "failed") {
@@ -171,10 +189,9 @@ export class HeldLease implements Lease, Alarm {
   }
 
   #confirmed(at: number): void {
-    const { autoRenew, ttlMs } = this.#request;
     this.#failures = 0;
     this.#lastFailure = undefined;
-    this.#wakeAt(autoRenew ? at + renewalIntervalMs(ttlMs) : Infinity);
+    this.#wakeAt(at + renewalIntervalMs(this.ttlMs));
     // The session may have ended while this answer was on its way.
     this.#transport.gateways.connect();
   }
@@ -182,7 +199,7 @@ export class HeldLease implements Lease, Alarm {
   #renewalFailed(error: LockError): void {
     this.#lastFailure = error;
     this.#failures++;
-    if (error.code === "LOST") this.#lose("has ended or was revoked");
+    if (error.code === "LOST") this.#lose("has ended or was revoked", error);
     else this.#wakeAt(realTime.now() + this.#retryDelayMs());
   }
 
@@ -201,7 +218,6 @@ export class HeldLease implements Lease, Alarm {
 
   /** A lost lease is released too: Redis may still have it, and then it blocks others. */
   async #sendRelease(cooldownMs: number | undefined): Promise<boolean> {
-    const { name, leaseToken } = this.#request;
     const { retryMs } = this.#transport;
     const isRepeat = this.#state === "released";
     const remainingMs = this.safeUntil - realTime.now();
@@ -212,12 +228,7 @@ export class HeldLease implements Lease, Alarm {
     const endsFirst = !cooldownMs && (this.#hasEnded || remainingMs < retryMs);
     const limitMs = endsFirst ? Math.max(this.#hasEnded ? 0 : remainingMs, minStayMs) : retryMs;
     try {
-      const { answer, attempts } = await call(
-        this.#transport,
-        "release",
-        { release: { name, leaseToken, cooldownMs } },
-        limitMs,
-      );
+      const { answer, attempts } = await release(this.#transport, this.#request, { cooldownMs }, limitMs);
       // "Not held" means a loss only if no earlier attempt released the lease, and its time wasn't up.
       if (!answer.release?.released && !isRepeat && attempts === 1 && realTime.now() < this.safeUntil) {
         this.#lose("had ended before its release");
@@ -232,13 +243,20 @@ export class HeldLease implements Lease, Alarm {
   }
 
   #expire(): void {
-    this.#lose(this.#request.autoRenew ? "could not be renewed in time" : "ran out");
+    const { gateways } = this.#transport;
+    const wasDue = this.#renewsUntil === Infinity;
+    const isUnanswered = this.#renewal || (wasDue && !gateways.isHealthy);
+    const cause = this.#lastFailure ?? (isUnanswered ? unavailable(gateways.problems) : undefined);
+    if (!wasDue) this.#lose("ran out", cause);
+    else this.#lose(`could not be renewed in time${cause ? "" : ": this process was paused or busy"}`, cause);
   }
 
-  #lose(what: string): void {
-    const cause = this.#lastFailure ?? (this.#renewal && unavailable(this.#transport.gateways.problems));
+  #lose(what: string, cause?: LockError): void {
+    // A gateway's own word of a loss says the same as `what`.
+    const why = cause && cause.code !== "LOST" ? `: ${cause.message}` : "";
+    const message = `the lease on ${JSON.stringify(this.name)} ${what}${why}`;
     this.#hasEnded = true;
-    this.stop(new LockError("LOST", `the lease on ${JSON.stringify(this.name)} ${what}`, cause && { cause }));
+    this.stop(new LockError("LOST", message, cause && { cause }));
   }
 
   #releasedError(): LockError {

@@ -16,10 +16,17 @@ export const minQuickDials = 4;
 export const dialTimeoutMs = 5_000;
 /** A look-up that takes longer holds up no connection, if the name has had an answer before. */
 export const lookUpPatienceMs = 200;
-/** A watcher or a candidate that a full gateway has refused asks again after this. */
+/** A watcher or a candidate that a full gateway has refused asks again after this. So does a failed release. */
 export const refusedPauseMs = 1_000;
+/** A gateway without Redis ends a wait sooner than this. So a wait that lasted longer was being served. */
+export const lastingAttemptMs = 7_000;
+/** How often a watcher or a candidate says that it is still cut off. */
+export const reportEveryMs = 30_000;
 /** The client stays this long with a gateway that fails only some calls, since the next may be no better. */
 export const minStayMs = 1_000;
+
+/** The uptime counts in steps of this, so it can show no shorter suspension. */
+export const minSuspensionMs = 10;
 
 /** How often `RunningTime` advances. A pause of this process counts as at most two of these. */
 export const beatMs = 50;
@@ -60,6 +67,9 @@ export function renewalIntervalMs(ttlMs: number): number {
 export function renewalPatienceMs(remainingMs: number): number {
   return Math.min(Math.max(remainingMs / 3, 50), 3_000);
 }
+
+/** A lease of a new group is renewed if it ends this part of its length before the last one. */
+export const maxGroupLag = 0.01;
 
 export const maxMarginMs = 1_000;
 

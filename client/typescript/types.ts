@@ -136,7 +136,12 @@ export interface Waiter {
   waitedMs: number;
 }
 
+/** Hears of an outage at most every 30 s. Default: a process warning of the type "FencelineWarning". */
+export type ErrorHandler = (error: Error) => unknown;
+
 export interface WatchOptions {
+  /** Told while no gateway can serve the watch, which keeps trying. */
+  onError?: ErrorHandler | undefined;
   /** Ends the iteration. */
   signal?: AbortSignal | undefined;
 }
@@ -189,10 +194,12 @@ export interface CandidateOptions {
   owner?: string | undefined;
   /** How long a leader that has crashed keeps its successor waiting. Default: 30 s. */
   ttlMs?: number | undefined;
-  /** The term's signal aborts when it ends, for any reason. If this callback fails, the candidate resigns. */
-  onElected?: ((term: Pick<Lease, "fencingToken" | "signal" | "remainingMs">) => unknown) | undefined;
-  /** Follows each `onElected`. The successor waits for its promise, but not beyond the lease's end. */
+  /** The term's signal aborts when it ends, for any reason. If either callback fails, the candidate resigns. */
+  onElected?: ((term: Lease) => unknown) | undefined;
+  /** Called when the term ends. The successor waits for both callbacks, but not beyond the lease's end. */
   onLost?: ((reason: LockError) => unknown) | undefined;
+  /** Told while no gateway can serve the candidate, and when it fails or its work outlasts its lease. */
+  onError?: ErrorHandler | undefined;
 }
 
 export interface Candidacy extends AsyncDisposable {
@@ -200,6 +207,6 @@ export interface Candidacy extends AsyncDisposable {
   readonly isLeader: boolean;
   /** Resolves once it has resigned or its client is closed. Rejects if it can't stand, or a callback fails. */
   readonly done: Promise<void>;
-  /** Leaves the queue or ends its term, and returns `done`. */
+  /** Leaves the queue or ends its term, and returns `done`. Inside a callback, it doesn't wait. */
   resign(): Promise<void>;
 }

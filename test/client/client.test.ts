@@ -61,6 +61,15 @@ describe("taking a lock", () => {
     expect(tokens).toEqual(tokens.toSorted((a, b) => a - b));
   });
 
+  test("acquireAll gives a fixed lease its whole length after a longer wait, and then lets it run out", async () => {
+    const [client, name, ttlMs] = [clientOf(address), newName(), 1_000];
+    await client.acquire(`${name}b`, { ttlMs: 1_300, autoRenew: false });
+    const group = await client.acquireAll([`${name}a`, `${name}b`], { ttlMs, autoRenew: false });
+    const [first, last] = group.leases.map((lease) => lease.remainingMs());
+    expect(first).toBeGreaterThan(last - ttlMs / 50);
+    expect((await until(() => group.signal.reason, "the group's end")).message).toMatch(/ran out$/);
+  });
+
   test("the plain stub sees the same locks", async () => {
     const name = newName();
     await clientOf(address).acquire(name);

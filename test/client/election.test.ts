@@ -24,6 +24,7 @@ async function twoCandidates({ tidyUp = () => sleep(50), ttlMs = 2_000 } = {}) {
       owner,
       ttlMs,
       onElected: () => events.push(`${owner} won`),
+      onError() {},
       async onLost({ code }) {
         // Its successor must wait for this.
         await tidyUp();
@@ -57,10 +58,10 @@ test.each([
 });
 
 test("a leader whose time runs out keeps the lock through its margin, while it is being told", async () => {
-  const { name, events, proxy, a, second } = await twoCandidates({
+  const { events, proxy, a, first, second } = await twoCandidates({
     async tidyUp() {
       proxy.letGo();
-      await until(() => a.inspect(name).catch(() => false), "a to be connected again");
+      await until(() => a.inspect("any").catch(() => false), "a to be connected again");
       // Time for a Release that was sent too early to let the successor in.
       await sleep(100);
     },
@@ -69,6 +70,7 @@ test("a leader whose time runs out keeps the lock through its margin, while it i
   proxy.hold("replies");
   await until(() => second.isLeader, "b to lead");
   expect(events).toEqual(["a won", "a LOST", "b won"]);
+  await first.resign();
 });
 
 test("a leader that is cut off is told first, and stands again through the outage", async () => {
@@ -89,7 +91,9 @@ test("a candidate that resigns leaves the queue, and one whose work fails steps 
   const { name, b, first, second } = await twoCandidates();
   await second.resign();
   await untilWaiting(b, name, 0);
-  const failing = b.election(name).stand({ onElected: () => Promise.reject(new Error("broken")) });
+  const failing = b
+    .election(name)
+    .stand({ onElected: () => Promise.reject(new Error("broken")), onError() {} });
   const failure = failureOf(failing.done);
   await first.resign();
   expect((await failure).message).toBe("broken");
@@ -103,7 +107,7 @@ test("a follower arrives at the leader through a restart of its gateway and a fl
   const election = clientOf(gateway.address).election(name);
   const following = (async () => {
     const follower = clientOf(near.address, { retryMs: 3_000 });
-    for await (const leader of follower.election(name).follow({ signal: stop.signal }))
+    for await (const leader of follower.election(name).follow({ signal: stop.signal, onError() {} }))
       seen.push(leader?.owner);
   })();
   await until(() => seen.length === 1, "the first state");
