@@ -114,6 +114,11 @@ export class TcpProxy {
     return `redis://${this.address}`;
   }
 
+  /** How many are open. */
+  get connections(): number {
+    return this.links.size;
+  }
+
   /** Sends new connections elsewhere, as a changed DNS record would. */
   retarget(port: number): void {
     this.targetPort = port;

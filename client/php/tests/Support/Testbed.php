@@ -6,7 +6,7 @@ namespace Fenceline\Tests\Support;
 
 use Symfony\Component\Process\Process;
 
-/** An object of the repository's test bed, in testbed.mjs: a real Redis, gateway or faulty proxy. */
+/** An object of the repository's test framework, lent by test/framework/bridge.ts: a real Redis, gateway or faulty proxy. */
 final class Testbed
 {
     /** @var resource */
@@ -21,8 +21,10 @@ final class Testbed
     public static function root(): self
     {
         if (self::$pipes === []) {
-            (new Process(['node', 'scripts/setup.mjs'], __DIR__ . '/../../../..', timeout: 900))->mustRun();
-            self::$node = proc_open(['node', __DIR__ . '/testbed.mjs'], [['pipe', 'r'], ['pipe', 'w']], self::$pipes);
+            $root = __DIR__ . '/../../../..';
+            (new Process(['node', 'scripts/setup.mjs'], $root, timeout: 900))->mustRun();
+            $bridge = ['node', "$root/dist/test/framework/bridge.js"];
+            self::$node = proc_open($bridge, [['pipe', 'r'], ['pipe', 'w']], self::$pipes);
             register_shutdown_function(register_shutdown_function(...), static fn () => proc_terminate(self::$node));
         }
         return new self(0);

@@ -26,7 +26,7 @@ class DnsTest extends GatewayTest {
   private LockClient named;
 
   @BeforeEach
-  void connect() throws Exception {
+  void connect() {
     link = open(new Proxy(FIRST));
     ClientBuilder settings =
         Gateway.clientOf(link.address().replace("127.0.0.1", "gateway.invalid"))
@@ -69,7 +69,7 @@ class DnsTest extends GatewayTest {
     await().until(() -> host.addresses().get(0).getHostAddress().equals("127.0.0.2"));
   }
 
-  private void renewOnANewConnection(Lease lease) throws Exception {
+  private void renewOnANewConnection(Lease lease) {
     link.cut();
     link.heal();
     lease.renew(LONG);

@@ -23,6 +23,7 @@ import okhttp3.tls.HeldCertificate;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class SecurityTest extends GatewayTest {
   private static final String TOKEN = "a-token-for-the-checkout";
@@ -56,8 +57,8 @@ class SecurityTest extends GatewayTest {
     HeldCertificate.Builder issuer =
         new HeldCertificate.Builder().addSubjectAlternativeName("127.0.0.1").signedBy(authority);
     HeldCertificate server = issuer.build();
-    HeldCertificate trusted = issuer.rsa2048().build();
-    HeldCertificate stranger = new HeldCertificate.Builder().rsa2048().build();
+    HeldCertificate trusted = issuer.build();
+    HeldCertificate stranger = new HeldCertificate.Builder().build();
     Gateway mutual =
         open(
             new Gateway(
@@ -77,28 +78,33 @@ class SecurityTest extends GatewayTest {
 
     file("ca.pem", bundle);
     file("own.pem", trusted.certificatePem());
-    file("own.key", trusted.privateKeyPkcs1Pem());
+    file("own.key", trusted.privateKeyPkcs8Pem());
     Lease lease = following.acquire(name);
 
     file("ca.pem", bundle.substring(0, bundle.length() - 100));
     renewOnANewConnection(lease, link);
     file("ca.pem", bundle);
-    for (HeldCertificate keyNotYetReplaced : List.of(stranger, server)) {
-      file("own.pem", keyNotYetReplaced.certificatePem());
-      renewOnANewConnection(lease, link);
-    }
+    // Its key is not replaced yet.
+    file("own.pem", issuer.build().certificatePem());
+    renewOnANewConnection(lease, link);
     Files.delete(folder.resolve("own.pem"));
     renewOnANewConnection(lease, link);
   }
 
-  @Test
-  void readsAnEcKeyInOpensslsOwnFormatOnlyForItsCertificate() throws Exception {
-    HeldCertificate own = new HeldCertificate.Builder().build();
-    Path key = file("own.key", own.privateKeyPkcs8Pem());
-    Path converted = folder.resolve("ec.key");
-    Child.run("openssl", "ec", "-in", "" + key, "-out", "" + converted);
+  @ParameterizedTest
+  @ValueSource(strings = {"ec", "rsa"})
+  void readsAKeyInOpensslsTraditionalFormatOnlyForItsCertificate(String kind) throws Exception {
+    String script =
+        """
+        cd "$0"
+        openssl ecparam -name prime256v1 -genkey -out ec
+        openssl genrsa -traditional -out rsa 2048
+        openssl req -x509 -subj /CN=own -key $1 -out own.pem
+        """;
+    Child openssl = new Child(List.of("sh", "-ec", script, "" + folder, kind), Map.of());
+    assertThat(openssl.exitCode()).as(openssl.output()).isZero();
     ClientBuilder settings =
-        FIRST.client().tlsIdentity(file("own.pem", own.certificatePem()), converted);
+        FIRST.client().tlsIdentity(folder.resolve("own.pem"), folder.resolve(kind));
     assertThat(settings.connector()).isNotNull();
 
     file("own.pem", new HeldCertificate.Builder().build().certificatePem());
@@ -152,10 +158,10 @@ class SecurityTest extends GatewayTest {
         const proxy = require("http2").createServer((_, reply) => {
           reply.writeHead(%d, { "content-type": "%s" }).end("no");
         });
-        proxy.listen(0, "127.0.0.1", () => console.log(`port ${proxy.address().port}.`));
+        proxy.listen(0, "127.0.0.1", () => console.log(`127.0.0.1:${proxy.address().port}`));
         """;
     Child proxy = open(new Child(List.of("node", "-e", program.formatted(status, type)), Map.of()));
-    String address = "127.0.0.1:" + proxy.printed("port (\\d+)\\.").group(1);
+    String address = proxy.printed("[\\d.]+:\\d+\\n").strip();
 
     FencelineException refusal = refusalOf(Gateway.clientOf(address));
     assertThat(refusal.code()).isEqualTo(code);
@@ -200,7 +206,7 @@ class SecurityTest extends GatewayTest {
         .doesNotContain(unreleased.renewer().request.getLeaseToken());
   }
 
-  private static void renewOnANewConnection(Lease lease, Proxy link) throws Exception {
+  private static void renewOnANewConnection(Lease lease, Proxy link) {
     link.cut();
     link.heal();
     lease.renew(LONG);

@@ -2,12 +2,6 @@ package dev.fenceline.testbed;
 
 import dev.fenceline.ClientBuilder;
 import dev.fenceline.LockClient;
-import java.io.IOException;
-import java.io.InputStream;
-import java.io.UncheckedIOException;
-import java.net.URI;
-import java.nio.charset.StandardCharsets;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 
@@ -15,9 +9,8 @@ import java.util.Map;
 public final class Gateway implements AutoCloseable {
   private final String redisUrl;
   private final List<String> flags;
-  private Child process;
+  private Borrowed gateway;
   private String address = "127.0.0.1:0";
-  private String metricsAddress;
 
   public Gateway(Redis redis, String... flags) {
     this(redis.url(), flags);
@@ -31,14 +24,8 @@ public final class Gateway implements AutoCloseable {
 
   /** Starts it, on the same address as before if it has run. */
   public void start() {
-    List<String> command = new ArrayList<>(List.of("node", "dist/cli/main.js", "serve"));
-    command.addAll(List.of("--redis-url", redisUrl, "--listen", address));
-    command.addAll(List.of("--metrics-listen", "127.0.0.1:0"));
-    command.addAll(flags);
-    process = new Child(command, Map.of());
-    process.printed("\"msg\":\"listening\"");
-    address = process.printed("\"address\":\"([^\"]+)\"").group(1);
-    metricsAddress = process.printed("\"metricsAddress\":\"([^\"]+)\"").group(1);
+    gateway = Borrowed.ROOT.call("gateway", redisUrl, Map.of("listen", address, "args", flags));
+    address = gateway.get("address").text();
   }
 
   public String address() {
@@ -56,34 +43,31 @@ public final class Gateway implements AutoCloseable {
 
   /** The sum of a metric's series. */
   public double metric(String name) {
-    return metric(name, "");
+    return metric(name, Map.of());
   }
 
   public double longLivedAcquires() {
-    return metric("fenceline_acquires_total", "group=\"(long-lived)\"");
+    return metric("fenceline_acquires_total", Map.of("group", "(long-lived)"));
   }
 
-  private double metric(String name, String label) {
-    URI metrics = URI.create("http://" + metricsAddress + "/metrics");
-    try (InputStream body = metrics.toURL().openStream()) {
-      return new String(body.readAllBytes(), StandardCharsets.UTF_8)
-          .lines()
-          .filter(line -> line.startsWith(name + " ") || line.startsWith(name + "{"))
-          .filter(line -> line.contains(label))
-          .mapToDouble(line -> Double.parseDouble(line.substring(line.lastIndexOf(' '))))
-          .sum();
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
+  private double metric(String name, Map<String, String> labels) {
+    try {
+      return gateway.call("metric", name, labels).value().getAsDouble();
+    } catch (IllegalStateException e) {
+      // A series with labels appears at its first use.
+      if (e.getMessage().contains("has no series")) {
+        return 0;
+      }
+      throw e;
     }
   }
 
   public void drain() {
-    process.signal("TERM");
-    process.exitCode();
+    gateway.call("stop");
   }
 
   @Override
   public void close() {
-    process.close();
+    gateway.get("process").call("kill");
   }
 }
