@@ -11,10 +11,26 @@ import { countOf, type Voters } from "./topology.js";
  */
 type Attached = readonly string[] | undefined;
 
+/** How many replicas WAIT asks for, and whether the primary's INFO follows it. */
+interface Question {
+  replicas: number;
+  withInfo: boolean;
+}
+
+/** A WAIT that has been sent. It covers what its connection wrote before. */
+export interface Wait extends Question {
+  answer: Promise<[counted: boolean, primaryInfo: string]>;
+}
+
+type WaitFor = (replicas: number, withInfo: boolean) => Wait["answer"];
+
 /** Decides whether one partition's writes stay safe if its primary is replaced. */
 export class Confirmer {
   private hadReplica = false;
   private skipReplicasUntil = 0;
+  /** What the last confirmation asked, if that succeeded. The next will most likely ask the same. */
+  private usual: Question | undefined;
+  private waitsInFlight = 0;
 
   constructor(
     private readonly partition: number,
@@ -31,17 +47,40 @@ export class Confirmer {
     return !this.voters && attached !== undefined;
   }
 
-  /** `client` is the connection that made the writes. Returns who confirmed them, or false. */
+  /**
+   * Call it right after sending a script. It sends the usual WAIT without waiting for the script's reply, which
+   * saves a round trip. It sends none beside another WAIT, since each stops its connection until it returns.
+   */
+  waitBehindScript(client: RedisConnection): Wait | undefined {
+    return this.usual && this.waitsInFlight === 0 ? this.wait(client, this.usual) : undefined;
+  }
+
+  /**
+   * `client` is the connection that made the writes, and `early` a WAIT that followed them there. Returns who
+   * confirmed the writes, or false.
+   */
   async confirm(
     client: RedisConnection,
     address: string,
     attached: Attached,
+    early?: Wait,
   ): Promise<"replicas" | "majority" | "needless" | false> {
     const { voters } = this;
-    if (!voters) return this.minReplicas === 0 ? "needless" : acknowledged(client, this.minReplicas);
+    if (!voters && this.minReplicas === 0) return "needless";
+    this.usual = undefined;
+    const waitFor: WaitFor = (replicas, withInfo) => {
+      const question = { replicas, withInfo };
+      // If Redis hides its identity, a proxy may stand before it, and may not keep commands in order.
+      if (attached) this.usual = question;
+      const isAsked = early?.replicas === replicas && early.withInfo === withInfo;
+      return (isAsked ? early : this.wait(client, question)).answer;
+    };
+    const acknowledged = async (replicas: number): Promise<"replicas" | false> =>
+      (await waitFor(replicas, false))[0] && "replicas";
+    if (!voters) return acknowledged(this.minReplicas);
 
     const listed = voters.replicasOf(address);
-    if (!attached) return acknowledged(client, Math.max(this.minReplicas, countOf(listed)));
+    if (!attached) return acknowledged(Math.max(this.minReplicas, countOf(listed)));
     const followers = attached.map(parseFollower);
     const mayHaveUnnamed = listed !== undefined && listed.unnamed !== 0;
     this.hadReplica ||= followers.some(({ isReplica }) => isReplica) || countOf(listed) > 0 || mayHaveUnnamed;
@@ -51,7 +90,7 @@ export class Confirmer {
     const all = mayHaveUnnamed ? undefined : listed?.addresses;
     const synced = acknowledging(followers);
     const haveIt = (replicas: ReadonlySet<string>, excusesNew: boolean): Promise<boolean> =>
-      everyReplicaHasWrites(client, synced, replicas, (replica, primary) =>
+      everyReplicaHasWrites(waitFor, synced, replicas, (replica, primary) =>
         catchesUp(voters.linkTo(replica), primary, excusesNew, this.clock),
       );
     // A vote is useless here: the only voter is the primary itself. So nothing promotes a replica by itself,
@@ -63,12 +102,25 @@ export class Confirmer {
     const skipsReplicas = this.clock.now() < this.skipReplicasUntil && voters.hasMajority;
     if (synced.length > 0 && !skipsReplicas) {
       // With no list the wait proves nothing, but the write then outlasts this primary and this gateway.
-      const copied = await (all?.size ? haveIt(all, false) : acknowledged(client, synced.length));
+      const copied = await (all?.size ? haveIt(all, false) : acknowledged(synced.length));
       if (copied && all?.size) return "replicas";
       if (!copied) this.skipReplicasUntil = this.clock.now() + limits.replicaRestMs;
     }
     // If a majority still names this primary, this gateway will see a failover, and can replay.
     return (await voters.stillNames(this.partition, address)) && "majority";
+  }
+
+  private wait(client: RedisConnection, question: Question): Wait {
+    this.waitsInFlight++;
+    const counted = hasCopies(client, question.replicas).then((hasThem) => {
+      this.waitsInFlight--;
+      if (!hasThem) this.usual = undefined;
+      return hasThem;
+    });
+    return {
+      ...question,
+      answer: Promise.all([counted, question.withInfo ? infoOf(client, "replication") : ""]),
+    };
   }
 }
 
@@ -76,13 +128,13 @@ function acknowledging(followers: readonly Follower[]): string[] {
   return followers.filter(({ acknowledges }) => acknowledges).map(({ address }) => address);
 }
 
-async function acknowledged(client: RedisConnection, replicas: number): Promise<"replicas" | false> {
+async function hasCopies(client: RedisConnection, replicas: number): Promise<boolean> {
   const count = (await client.call("WAIT", replicas, limits.replicaWaitMs).catch((error: Error) => {
     // If a demoted primary takes writes and hides its role, this error is the only sign of it.
     if (error.message.includes("cannot be used with replica")) client.close();
     return -1;
   })) as number;
-  return count >= replicas && "replicas";
+  return count >= replicas;
 }
 
 /**
@@ -91,15 +143,12 @@ async function acknowledged(client: RedisConnection, replicas: number): Promise<
  * WAIT could count when the primary wrote, as its INFO names them.
  */
 async function everyReplicaHasWrites(
-  client: RedisConnection,
+  waitFor: WaitFor,
   attached: readonly string[],
   listed: ReadonlySet<string>,
   ask: (replica: string, primaryInfo: string) => Promise<boolean>,
 ): Promise<boolean> {
-  const [counted, primary] = await Promise.all([
-    acknowledged(client, attached.length),
-    infoOf(client, "replication"),
-  ]);
+  const [counted, primary] = await waitFor(attached.length, true);
   if (!counted || field(primary, "role") !== "master") return false;
 
   // WAIT counted the listed replicas if exactly those were attached, both before and after it.

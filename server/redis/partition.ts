@@ -17,10 +17,10 @@ import type { Clock } from "../runtime/clock.js";
 import type { Operation } from "./backlog.js";
 import { Batcher } from "./batcher.js";
 import * as codec from "./codec.js";
-import type { Confirmer } from "./confirmer.js";
+import type { Confirmer, Wait } from "./confirmer.js";
 import type { RedisConnection } from "./connection.js";
 import { RedisClock } from "./redis-clock.js";
-import type { Router } from "./router.js";
+import type { OnSent, Router } from "./router.js";
 
 /** How the script knows this gateway. Its hint channel is `channel`, followed by its id. */
 export interface Identity {
@@ -52,6 +52,12 @@ const needsConfirmation = new Set([
   // Nobody claims a parked place again, so it must outlast a failover that nobody notices.
   "parked",
 ]);
+
+const canLinger = ({ kind, input }: Pending): boolean =>
+  kind === "acquire" && (input as Input<"acquire">).canLinger;
+/** An Acquire that can linger will only get a place, and that needs no confirmation. */
+const isLikelyToBind = (pending: Pending): boolean =>
+  pending.kind !== "inspect" && pending.kind !== "names" && !canLinger(pending);
 
 const notConfirmed =
   "neither the replicas nor a majority confirmed this primary's answer; send the request again";
@@ -121,8 +127,8 @@ export class RedisPartition implements Partition {
     return new Promise((resolve, reject) => {
       const { name = "", leaseToken = "" } = codec.subjectOf(input);
       const weight = codec.weightOf(kind, input);
-      const canLinger = kind === "acquire" && (input as Input<"acquire">).canLinger;
-      this.batcher.add({ kind, input, name, leaseToken, source, weight, resolve, reject }, canLinger);
+      const pending = { kind, input, name, leaseToken, source, weight, resolve, reject };
+      this.batcher.add(pending, canLinger(pending));
     });
   }
 
@@ -174,7 +180,7 @@ export class RedisPartition implements Partition {
   }
 
   /** One script call. Undefined if it didn't run, and can be sent again shortly. */
-  private async exchange(ops: unknown[], tick?: object): Promise<TimedReply | undefined> {
+  private async exchange(ops: unknown[], tick?: object, onSent?: OnSent): Promise<TimedReply | undefined> {
     const { epoch: known, floor, caller } = this;
     const sentAt = this.clock.now();
     const call = {
@@ -195,7 +201,7 @@ export class RedisPartition implements Partition {
     };
     let routed: Awaited<ReturnType<Router["send"]>>;
     try {
-      routed = await this.router.send(tick ? "ticks" : "calls", call);
+      routed = await this.router.send(tick ? "ticks" : "calls", call, onSent);
     } catch (error) {
       this.doubtedAt = this.clock.now();
       this.noteRefusal((error as StoreError).message);
@@ -262,8 +268,12 @@ export class RedisPartition implements Partition {
 
   private async send(batch: readonly Pending[]): Promise<() => void> {
     let answer: TimedReply | undefined;
+    let early: Wait | undefined;
+    const onSent: OnSent = (client) => {
+      early = batch.some(isLikelyToBind) ? this.confirmer.waitBehindScript(client) : undefined;
+    };
     try {
-      answer = await this.exchange(codec.encode(batch));
+      answer = await this.exchange(codec.encode(batch), undefined, onSent);
     } catch (error) {
       return () => {
         for (const { reject } of batch) reject(error as StoreError);
@@ -278,7 +288,9 @@ export class RedisPartition implements Partition {
     const binds =
       batch.some((_, i) => needsConfirmation.has(codec.statusAt(results, i))) ||
       events.some(([kind]) => needsConfirmation.has(kind));
-    const by = binds ? await this.confirmer.confirm(answer.client, answer.address, replicas) : "needless";
+    const by = binds
+      ? await this.confirmer.confirm(answer.client, answer.address, replicas, early)
+      : "needless";
     if (by !== "needless") this.metrics.confirmations[by || "failed"].inc();
     if (binds && (by || this.confirmer.trustsReleases(replicas))) {
       this.reliedOn = Math.max(this.reliedOn, answer.reply.counter);

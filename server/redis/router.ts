@@ -9,6 +9,9 @@ import { hostOf } from "./url.js";
 
 export type Traffic = "calls" | "ticks";
 
+/** Runs each time that the script is sent. Only the last of those is the one that ran. */
+export type OnSent = (client: RedisConnection) => void;
+
 interface Routed<T> {
   reply: T;
   client: RedisConnection;
@@ -53,8 +56,8 @@ export class Router {
   /**
    * Undefined if the script didn't run: the slot is moving, or the connection or the preflight isn't ready.
    */
-  send(traffic: Traffic, call: ScriptCall): Promise<Routed<Reply> | undefined> {
-    return this.sendTo(this.topology.primaryOf(this.partition), traffic, call, false) as never;
+  send(traffic: Traffic, call: ScriptCall, onSent?: OnSent): Promise<Routed<Reply> | undefined> {
+    return this.sendTo(this.topology.primaryOf(this.partition), traffic, call, false, onSent) as never;
   }
 
   preflight(): Promise<Routed<unknown> | undefined> {
@@ -66,6 +69,7 @@ export class Router {
     traffic: Traffic,
     call: ScriptCall,
     asking: boolean,
+    onSent?: OnSent,
   ): Promise<Routed<unknown> | undefined> {
     if (!address) throw unavailable(this.topology.failure?.message, false);
     const node = this.nodes.at(address);
@@ -86,7 +90,7 @@ export class Router {
       anonymous,
     };
     try {
-      const values = await runScript(client, this.keys, whole, asking);
+      const values = await runScript(client, this.keys, whole, asking, onSent);
       if (call === preflight) return { reply: values, client, address };
       const reply = decodeReply(values, call.epoch);
       if (!reply.replicas && !anonymous && !reply.timeInDoubt) this.anonymous.add(client).add(callsClient);
@@ -98,7 +102,7 @@ export class Router {
       const [code, , target = ""] = message.split(" ");
       // A redirect with no host means the same host. An IPv6 host may start with a colon too.
       const elsewhere = /^:\d+$/.test(target) ? `${hostOf(address)}${target}` : target;
-      if (code === "ASK" && !asking) return this.sendTo(elsewhere, traffic, call, true);
+      if (code === "ASK" && !asking) return this.sendTo(elsewhere, traffic, call, true, onSent);
       if (code === "MOVED") this.topology.moved(this.partition, elsewhere);
       if (code === "MOVED" || code === "ASK" || code === "TRYAGAIN") return undefined;
       if (code === "READONLY") {
@@ -120,16 +124,21 @@ async function runScript(
   keys: readonly string[],
   call: ScriptCall,
   asking: boolean,
+  onSent: OnSent | undefined,
 ): Promise<unknown> {
-  // If ASKING fails, so does the script after it.
-  if (asking) client.call("ASKING").catch(() => {});
+  const send = (command: string, script: string, input: ScriptCall): Promise<unknown> => {
+    // If ASKING fails, so does the script after it.
+    if (asking) client.call("ASKING").catch(() => {});
+    const reply = client.call(command, script, keys.length, ...keys, encodeCall(input));
+    onSent?.(client);
+    return reply;
+  };
   try {
-    return await client.call("EVALSHA", scriptSha, keys.length, ...keys, encodeCall(call));
+    return await send("EVALSHA", scriptSha, call);
   } catch (error) {
     if (!(error as Error).message.startsWith("NOSCRIPT")) throw error;
-    if (asking) client.call("ASKING").catch(() => {});
     // A proxy may have kept the connection open while another Redis took over.
-    return client.call("EVAL", scriptSource, keys.length, ...keys, encodeCall({ ...call, anonymous: false }));
+    return send("EVAL", scriptSource, { ...call, anonymous: false });
   }
 }
 

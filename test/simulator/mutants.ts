@@ -405,9 +405,15 @@ export const mutants: Record<string, Mutant> = {
   },
   "one-replica-confirms": {
     file: redis("confirmer"),
-    from: "acknowledged(client, attached.length)",
-    to: "acknowledged(client, 1)",
+    from: "waitFor(attached.length, true)",
+    to: "waitFor(1, true)",
     caughtIn: "one-of-two-replicas-is-behind",
+  },
+  "first-wait-confirms": {
+    file: redis("partition"),
+    from: "early = batch.some",
+    to: "early ??= batch.some",
+    caughtIn: "script-is-sent-again-behind-its-wait",
   },
   "unmirrored-release-stands": {
     file: redis("partition"),

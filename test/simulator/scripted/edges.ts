@@ -102,6 +102,16 @@ export const edges: Record<string, Plan> = {
     replicas: 2,
     gateways: 1,
   }),
+  // The WAIT that follows the first sending of the script sees only the earlier writes.
+  "script-is-sent-again-behind-its-wait": plan(
+    [
+      call(3_000, "A", 0, hold, { lock: "b" }),
+      lag(3_500),
+      { at: 3_500, do: "flush-scripts" },
+      call(3_500, "B", 0, hold, { expect: "UNAVAILABLE" }),
+    ],
+    { minReplicas: 1, gateways: 1 },
+  ),
   "unconfirmed-swap-is-released": plan(
     [
       call(3_000, "A", 0, hold),
