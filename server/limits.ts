@@ -153,6 +153,9 @@ export const hintPingMs = 1_000;
 
 /** How often a watched lock is looked at if it has more holders than a look shows. */
 export const crowdedLookMs = 1_000;
+/** After a look at more holders than this, the lock's next look waits, so that watchers can't fill Redis. */
+export const holdersInQuickLook = 100;
+export const lookRestMs = 50;
 /** After this long without news from Redis, watchers are sent to another gateway. */
 export const watcherPatienceMs = 2_000;
 export const activityMs = 60_000;

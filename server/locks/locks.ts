@@ -241,7 +241,9 @@ export class Locks implements LockService {
 
   async watch(request: WatchRequest, call: Call): ResultOf<"watch"> {
     const { name, version, waitMs } = request;
-    return version && waitMs > 0 ? this.tableOf(name).watches.wait(request, call) : undefined;
+    const { watches } = this.tableOf(name);
+    const changed = version && waitMs > 0 ? await watches.wait(request, call) : undefined;
+    return changed ?? watches.current(name).catch(() => undefined);
   }
 
   async look(name: string, call: Call): ResultOf<"look"> {

@@ -143,7 +143,7 @@ export interface LockService {
   renew(request: RenewRequest, call: Call): Promise<{ fencingToken: number; ttlMs: number }>;
   release(request: ReleaseRequest, call: Call): Promise<{ released: boolean }>;
   inspect(request: InspectRequest, call: Call): Promise<{ lock: LockInfo; heldByToken: boolean }>;
-  /** Resolves with nothing if the wait ends with no change, or no wait was asked for. Then call `look`. */
+  /** Resolves with the lock at a change, or when the wait ends. If Redis can't answer then, call `look`. */
   watch(request: WatchRequest, call: Call): Promise<Watched | undefined>;
   look(name: string, call: Call): Promise<Watched>;
   top(request: TopRequest): Promise<TopLocks>;

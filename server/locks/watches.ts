@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import * as limits from "../limits.js";
+import { sleep } from "../runtime/clock.js";
 import type { Call } from "./call.js";
 import type { CoreContext } from "./context.js";
 import type { Mirror } from "./mirror.js";
@@ -19,6 +20,15 @@ interface Watcher {
   finish(outcome: { changed?: Watched } | { error: unknown }): void;
 }
 
+interface Look {
+  /** It isn't sent yet, so it will show what any caller so far must see. */
+  isOpen: boolean;
+  /** Undefined if Redis can't answer yet. */
+  readonly seen: Promise<Watched | undefined>;
+  /** Resolves when the lock's next look may be sent. */
+  readonly rested: Promise<void>;
+}
+
 /**
  * The calls that wait for a lock's holders to change, in one partition. The mirror reports a change, and a
  * "look" then inspects the lock in Redis. A lock gets at most one look in a tick, for all its watchers.
@@ -28,6 +38,7 @@ export class Watches {
   /** The locks to look at, and from when. */
   private readonly due = new Map<string, number>();
   private readonly looking = new Set<string>();
+  private readonly latest = new Map<string, Look>();
   private lastSerial = 0;
 
   constructor(
@@ -65,6 +76,25 @@ export class Watches {
     });
   }
 
+  /** The lock as it is now. Callers that come during one look share the next. */
+  current(name: string): Promise<Watched | undefined> {
+    const before = this.latest.get(name);
+    if (before?.isOpen) return before.seen;
+    const seen = Promise.resolve(before?.rested).then(async () => {
+      look.isOpen = false;
+      const lock = await this.inspect(name, limits.holdersInList);
+      return lock && { lock, version: versionOf(lock) };
+    });
+    const rest = async (): Promise<void> => {
+      const { holderCount = 0 } = (await seen.catch(() => undefined))?.lock ?? {};
+      if (holderCount > limits.holdersInQuickLook) await sleep(this.context.clock, limits.lookRestMs);
+      if (this.latest.get(name) === look) this.latest.delete(name);
+    };
+    const look: Look = { isOpen: true, seen, rested: rest() };
+    this.latest.set(name, look);
+    return seen;
+  }
+
   changed(name: string): void {
     if (this.byName.size > 0 && this.byName.has(name)) this.due.set(name, 0);
   }
@@ -89,11 +119,10 @@ export class Watches {
   private async look(name: string, watchers: readonly Watcher[]): Promise<void> {
     this.looking.add(name);
     try {
-      const lock = await this.inspect(name, limits.holdersInList);
-      if (!lock) return this.changed(name);
-      const version = versionOf(lock);
-      for (const watcher of watchers)
-        if (watcher.version !== version) watcher.finish({ changed: { lock, version } });
+      const changed = await this.current(name);
+      if (!changed) return this.changed(name);
+      const { lock, version } = changed;
+      for (const watcher of watchers) if (watcher.version !== version) watcher.finish({ changed });
       // The mirror can't report the end of a lease that it doesn't have. If there is one, look again.
       const mirrored = lock.holders.filter(({ fencingToken }) => this.mirror.has(fencingToken)).length;
       if (mirrored === lock.holderCount || this.due.has(name)) return;

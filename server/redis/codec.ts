@@ -102,12 +102,22 @@ type General = [
   clockOffset: number,
   tick?: TickReply,
 ];
+type HolderValues = [
+  fencingToken: number,
+  deadline: number,
+  grantedAt: number,
+  state: number,
+  mode: number,
+  limit: number,
+  owner: string,
+];
 type Inspection = [
   held: 0 | 1,
   holderCount: number,
   waiters: number,
   oldestWaitMs: number,
-  rows: string[],
+  /** The values of each holder, one after another. */
+  holders: HolderValues[number][],
   places: [owner: string, mode: number, waitedMs: number][],
 ];
 type Row = [
@@ -329,10 +339,12 @@ export function decodeLease(text: string): Lease {
   return leaseOf(JSON.parse(text));
 }
 
-function holderOf(text: string, now: number): Holder {
-  const { owner, mode, fencingToken, grantedAt, deadline, maxHolders, state } = decodeLease(text);
+function holderOf(values: HolderValues, now: number): Holder {
+  const [fencingToken, deadline, grantedAt, state, modeNumber, limit, owner] = values;
+  const mode = modeOf(modeNumber);
   const [heldMs, remainingMs] = [Math.max(now - grantedAt, 0), Math.max(deadline - now, 0)];
-  return { owner, mode, fencingToken, heldMs, remainingMs, maxHolders, ending: state !== "held" };
+  const maxHolders = mode === "semaphore" ? limit : 0;
+  return { owner, mode, fencingToken, heldMs, remainingMs, maxHolders, ending: states[state] !== "held" };
 }
 
 /** Returns the `Output` of the batch's operation at this index. */
@@ -367,14 +379,16 @@ export function decode(
       return {
         status,
         waiters: first,
-        holder: second ? holderOf(second as string, timing.redisNow) : undefined,
+        holder: second ? holderOf(second as HolderValues, timing.redisNow) : undefined,
       };
     case "failed":
       return { status, message: first };
     case "found": {
       if (kind === "names") return { status, names: first };
-      const [held, holderCount, waiters, oldestWaitMs, rows, places] = first as Inspection;
-      const holders = rows.map((row) => holderOf(row, timing.redisNow));
+      const [held, holderCount, waiters, oldestWaitMs, values, places] = first as Inspection;
+      const holders = Array.from({ length: values.length / 7 }, (_, i) =>
+        holderOf(values.slice(7 * i, 7 * i + 7) as HolderValues, timing.redisNow),
+      );
       const queue = places.map(([owner, mode, waitedMs]) => ({ owner, mode: modeOf(mode), waitedMs }));
       const lock = {
         name: (input as Input<"inspect">).name,

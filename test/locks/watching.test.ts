@@ -62,6 +62,24 @@ describe("a watcher", () => {
   );
 
   test(
+    "shares its looks at a crowded lock with the other watchers, and none shows an earlier state",
+    simulated(async (world, a, b) => {
+      const name = "crowded";
+      const join = () => a.acquire(name, { mode: "shared" });
+      await Promise.all(Array.from({ length: limits.holdersInQuickLook + 1 }, join));
+      const looks = [];
+      const before = world.traffic.length;
+      for (let holders = limits.holdersInQuickLook + 2; looks.length < 200; holders++) {
+        await join();
+        looks.push(b.calls.watch({ name }).then(({ lock }) => lock.holderCount >= holders));
+      }
+      expect(await Promise.all(looks)).not.toContain(false);
+      const inspects = world.traffic.slice(before).filter((line) => line.includes('"inspect"'));
+      expect(inspects.length).toBeLessThan(50);
+    }),
+  );
+
+  test(
     "counts as a waiter, leaves with its call, and is sent on by a drain or an outage",
     simulated(
       async (world, one, other) => {

@@ -38,8 +38,12 @@ async function stored({ keys: [locks, deadlines, order] }) {
 
 const choice = fc.record({
   kind: fc.constantFrom("acquire", "acquire", "release", "release", "renew"),
-  name: fc.constantFrom("a", "a", "库"),
+  name: fc.constantFrom("a", "a", "库", "shared", "shared"),
   leaseToken: fc.constantFrom("t1", "t2", "t3"),
+  sharing: fc.constantFrom(
+    { mode: "shared" },
+    ...[2, 3].map((maxHolders) => ({ mode: "semaphore", maxHolders })),
+  ),
   rare: fc.constantFrom(...Array(9).fill(false), true),
 });
 const step = fc.record({
@@ -51,12 +55,13 @@ const step = fc.record({
 test("the shortcuts answer and store exactly what the general path does", async () => {
   const seen = new Set();
   let attempt = 0;
-  const inputOf = ({ kind, name, leaseToken, rare }) =>
+  const inputOf = ({ kind, name, leaseToken, sharing, rare }) =>
     ({
       acquire: {
-        request: request(name, leaseToken, { owner: "店", mode: rare ? "shared" : "exclusive" }),
+        request: request(name, leaseToken, { owner: "店", ...(rare !== (name === "shared") && sharing) }),
         attempt: ++attempt,
-        stays: true,
+        // A waiter would keep the shortcuts away from the shared lock for most of a run.
+        stays: name !== "shared" || rare,
       },
       release: { name, leaseToken, cooldownMs: 0, fencingToken: 0 },
       renew: { name, leaseToken, ttlMs: rare ? 60_000 : 0 },
@@ -78,7 +83,10 @@ test("the shortcuts answer and store exactly what the general path does", async 
       if (!reply.onlyShortcuts) continue;
       expect(answer(reply)).toEqual(answer(await copy.call(ops, { gateway, shortcuts: false })));
       expect(await stored(machine)).toEqual(await stored(copy));
-      for (const { status } of reply.results) seen.add(status);
+      for (const [i, { status }] of reply.results.entries()) {
+        seen.add(status);
+        if (choices[i].name === "shared" && !choices[i].rare) seen.add(`shared ${status}`);
+      }
       if (reply.events.length > 0) seen.add("handed over");
     }
   };
@@ -86,7 +94,8 @@ test("the shortcuts answer and store exactly what the general path does", async 
   await Promise.all(
     [1, 2, 3, 4].map((seed) => fc.assert(fc.asyncProperty(steps, scenario), { seed, numRuns: 10 })),
   );
-  expect([...seen].sort()).toEqual(["granted", "handed over", "held", "queued", "released"]);
+  const kinds = ["granted", "handed over", "held", "queued", "released", "shared granted", "shared released"];
+  expect([...seen]).toEqual(expect.arrayContaining(kinds));
 });
 
 describe("no shortcut runs", () => {

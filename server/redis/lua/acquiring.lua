@@ -23,7 +23,7 @@ end
 
 local function busy(lock)
   local holder = storage.holders(lock, 0, 1)[1]
-  return "busy", lock.waiters, holder and records.row(lock.name, holder)
+  return "busy", lock.waiters, holder and records.describe({}, holder)
 end
 
 local function enqueue(lock, request, ticket, since)

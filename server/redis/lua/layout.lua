@@ -38,6 +38,23 @@ local function unpack_mutex(bytes)
   if form ~= WITH_LIMITS then return form, waiters, unpack_entry(bytes, AFTER_COUNTS) end
 end
 
+-- Returns a free lock, or one that has no sole holder and no waiter, as admission.lua needs it.
+local function unpack_shared(bytes)
+  if not bytes then return { holders = 0, waiters = 0, by_limit = false } end
+  local form, holders, waiters = struct.unpack(COUNTS, bytes)
+  if form ~= WITH_LIMITS or waiters > 0 then return end
+  return { holders = holders, waiters = 0, by_limit = cmsgpack.unpack(string.sub(bytes, AFTER_COUNTS)) }
+end
+
+local function pack_shared(lock)
+  return struct.pack(COUNTS, WITH_LIMITS, lock.holders, lock.waiters) .. cmsgpack.pack(lock.by_limit or {})
+end
+
+-- What comes before the fencing token or ticket in `order`.
+local function order_prefix(name, queued)
+  return "\255" .. name .. (queued and "\255q" or "\255h")
+end
+
 -- A row is a lease as a gateway gets it, in a result, the log or a scan. It is a JSON array. `...` is: fence,
 -- deadline, since, state, mode, limit, ttl, extra, gateway, attempt. These numbers are formatted here,
 -- because cjson would round them.
@@ -47,9 +64,11 @@ local function row(name, token, owner, ...)
 end
 
 return {
-  unpack_entry = unpack_entry, unpack_mutex = unpack_mutex, row = row,
+  unpack_entry = unpack_entry, unpack_mutex = unpack_mutex, unpack_shared = unpack_shared,
+  pack_shared = pack_shared, row = row, order_prefix = order_prefix,
   -- The field of an entry that isn't a sole holder.
   field = function(name, token) return "\255" .. name .. "\255" .. token end,
-  -- What comes before the fencing token or ticket in `order`. That number is packed as ">d".
-  order_prefix = function(name, queued) return "\255" .. name .. (queued and "\255q" or "\255h") end,
+  order_member = function(name, queued, fence, token)
+    return order_prefix(name, queued) .. struct.pack(">d", fence) .. token
+  end,
 }

@@ -1,6 +1,6 @@
 -- Runs a batch of operations, or a tick, on one partition. KEYS: locks, deadlines, order, counter.
 --
--- There are two paths. shortcuts.lua runs the commonest operations on mutexes, if nothing unusual is
+-- There are two paths. shortcuts.lua runs the commonest operations, if nothing unusual is
 -- going on. general.lua can do everything, and runs whatever the shortcuts have left. Redis runs a
 -- script from its start for each call, so a call pays for each file that it requires.
 --

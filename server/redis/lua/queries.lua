@@ -15,7 +15,7 @@ function queries.inspect(lock, token, most, most_waiters)
   local held = own and (own.state == HELD or own.state == REVOKED)
   local holders = {}
   for _, lease in ipairs(storage.holders(lock, 0, most)) do
-    if lease.deadline >= now then holders[#holders + 1] = records.row(lock.name, lease) end
+    if lease.deadline >= now then records.describe(holders, lease) end
   end
   local queue = storage.queue(lock, math.max(most_waiters, 1))
   for i, place in ipairs(queue) do queue[i] = { place.owner, place.mode, math.max(now - place.since, 0) } end

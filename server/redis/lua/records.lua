@@ -58,7 +58,7 @@ function records.pack_lock(lock)
   if lock.sole then
     return struct.pack(COUNTS, WITH_SOLE, 1, lock.waiters) .. records.pack_entry(lock.sole)
   end
-  return struct.pack(COUNTS, WITH_LIMITS, lock.holders, lock.waiters) .. cmsgpack.pack(lock.by_limit or {})
+  return layout.pack_shared(lock)
 end
 
 -- `bytes` is false for a free name. `stored`, `listed` and `score` tell the commit what Redis has now.
@@ -78,6 +78,14 @@ function records.unpack_lock(name, bytes)
     lock.by_limit = cmsgpack.unpack(string.sub(bytes, AFTER_COUNTS))
   end
   return lock
+end
+
+-- Adds to a flat list what a caller may know of a holder. A row would take several times as long to format.
+function records.describe(list, e)
+  local n = #list
+  list[n + 1], list[n + 2], list[n + 3], list[n + 4], list[n + 5], list[n + 6], list[n + 7] =
+    e.fence, e.deadline, e.since, e.state, e.mode, e.limit, e.owner
+  return list
 end
 
 function records.row(name, e)

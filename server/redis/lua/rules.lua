@@ -12,16 +12,7 @@ local rules = {}
 -- A tick grants nothing, since its reply may arrive out of order with the replies to batches.
 local direct_grants_left = call.may_grant and not call.tick and limits.directGrants or 0
 
--- The one admission rule: one more holder must be within the newcomer's limit and every holder's.
-function rules.admits(lock, limit)
-  local holders = lock.holders
-  if holders == 0 then return true end
-  if lock.sole or holders >= limit then return false end
-  for holder_limit in pairs(lock.by_limit) do
-    if holders >= holder_limit then return false end
-  end
-  return true
-end
+rules.admits = require("admission").admits
 
 -- Keeps a place alive, and records the current epoch in it. `advance` grants only a place that was kept in
 -- this epoch. An older one may belong to an attempt that has ended, and would never undo its grant.

@@ -1,7 +1,7 @@
--- The fast path: it takes, queues for, renews, releases and hands over a mutex. These operations are most of
--- the traffic. It works on the packed records, and so avoids the tables that make the general path slow. The
--- file returns true if it has run the whole batch. If it skips an operation, that has "later" in the reply,
--- and general.lua runs it.
+-- The fast path: it takes, queues for, renews, releases and hands over a mutex. It also takes and
+-- releases a read lock or a permit, if nobody waits. These operations are most of the traffic. It works on
+-- the packed records, and so avoids the tables that make the general path slow. The file returns true if it
+-- has run the whole batch. If it skips an operation, that has "later" in the reply, and general.lua runs it.
 local call = require("call")
 local layout = require("layout")
 
@@ -40,8 +40,8 @@ local counter, unpublished_score, log = counter_before, nil, nil
 -- The writes, as the arguments of one command of each kind. `add` makes a list when it is first needed.
 local put = { SUMMARY_FIELD, false, batch_field, call.number, nil, nil }
 local deleted, scored, order_added, order_removed
--- The records that this call has written, by field. LEFT marks a lock whose later operations must take the
--- general path, because an earlier operation was skipped or has freed the lock.
+-- The records that this call has written, by field. LEFT marks a lock or an entry whose later operations must
+-- take the general path, because an earlier operation was skipped or has removed it.
 local written, LEFT = {}, "left"
 
 local function add(list, a, b)
@@ -51,18 +51,37 @@ local function add(list, a, b)
   return list
 end
 
--- Returns the record of a lock whose sole holder is a new lease. Its fencing token is then `counter`.
-local function grant(name, form, waiters, token, attempt, mode, ttl, owner)
+-- Draws the fencing token of a new lease, which is then `counter`. `field` is where the lease is stored.
+local function start_lease(field)
   counter = counter + 1
   -- The whole batch uses its first lease's score. A score that is too low only delays the mark.
   unpublished_score = unpublished_score or string.format("%d", counter - BELOW_ZERO)
-  scored = add(scored, unpublished_score, name)
+  scored = add(scored, unpublished_score, field)
+end
+
+-- Returns the record of a lock whose sole holder is a new lease.
+local function grant(name, form, waiters, token, attempt, mode, ttl, owner)
+  start_lease(name)
   return struct.pack(COUNTS_AND_ENTRY, form, 1, waiters, UNPUBLISHED, HELD, mode, 1, counter, now + ttl, now,
     ttl, gateway, attempt, 0, #token, token, #owner, owner)
 end
 
+local function acquire_shared(name, bytes, token, attempt, mode, limit, ttl, owner)
+  local admission, lock, field = require("admission"), layout.unpack_shared(bytes), layout.field(name, token)
+  if not (lock and admission.admits(lock, limit)) then return end
+  if bytes and (written[field] or redis.call("HGET", LOCKS, field)) then return end
+  start_lease(field)
+  written[field] = struct.pack(ENTRY, UNPUBLISHED, HELD, mode, limit, counter, now + ttl, now, ttl, gateway,
+    attempt, 0, #token, token, #owner, owner)
+  add(put, field, written[field])
+  order_added = add(order_added, "0", layout.order_member(name, false, counter, token))
+  if not bytes then add(order_added, "0", name) end
+  admission.count(lock, limit, 1)
+  return layout.pack_shared(lock), "granted", counter
+end
+
 local function acquire(name, bytes, token, attempt, mode, limit, ttl, owner, stays, max_waiters)
-  if limit ~= 1 then return end
+  if limit ~= 1 then return acquire_shared(name, bytes, token, attempt, mode, limit, ttl, owner) end
   if not bytes then return grant(name, UNLISTED, 0, token, attempt, mode, ttl, owner), "granted", counter end
 
   local form, waiters, _, _, _, _, _, deadline, _, _, _, _, _, holder = layout.unpack_mutex(bytes)
@@ -74,8 +93,7 @@ local function acquire(name, bytes, token, attempt, mode, limit, ttl, owner, sta
     gateway, attempt, epoch_start, #token, token, #owner, owner)
   add(put, field, written[field])
   scored = add(scored, string.format("%d", now + limits.placeMs), field)
-  local member = layout.order_prefix(name, true) .. struct.pack(">d", counter) .. token
-  order_added = add(order_added, "0", member)
+  order_added = add(order_added, "0", layout.order_member(name, true, counter, token))
   if form == UNLISTED then add(order_added, "0", name) end
   local record = struct.pack(COUNTS, WITH_SOLE, 1, waiters + 1) .. string.sub(bytes, AFTER_COUNTS)
   return record, "queued", counter
@@ -115,8 +133,14 @@ local function hand_over(name, waiters)
 end
 
 local function release(name, bytes, token, cooldown, only_fence, described_from)
-  local form, waiters, flag, state, _, _, fence, deadline, since, _, _, _, _, holder =
+  local form, waiters, flag, state, _, limit, fence, deadline, since, _, _, _, _, holder =
     layout.unpack_mutex(bytes)
+  local shared = bytes and not form and layout.unpack_shared(bytes)
+  local field = shared and layout.field(name, token)
+  local entry = field and not written[field] and redis.call("HGET", LOCKS, field)
+  if entry then
+    flag, state, _, limit, fence, deadline, since, _, _, _, _, holder = layout.unpack_entry(entry, 1)
+  end
   if holder ~= token or state ~= HELD or deadline < now or cooldown > 0 or only_fence > 0 then return end
   -- An earlier epoch's lease needs a tombstone.
   if fence <= epoch_start then return end
@@ -124,10 +148,16 @@ local function release(name, bytes, token, cooldown, only_fence, described_from)
   if fence > counter_before then return end
   local held, record = now > since and now - since or 0, false
   if held >= described_from then return end
-  if waiters > 0 then
+  if shared then
+    deleted, written[field] = add(deleted, field), LEFT
+    order_removed = add(order_removed, layout.order_member(name, false, fence, token))
+    require("admission").count(shared, limit, -1)
+    record = shared.holders > 0 and layout.pack_shared(shared)
+  elseif waiters > 0 then
     record = hand_over(name, waiters)
     if not record then return end
-  else
+  end
+  if not record then
     deleted = add(deleted, name)
     if form ~= UNLISTED then order_removed = add(order_removed, name) end
   end

@@ -13,8 +13,7 @@ local locks, changed_locks = {}, {}
 local entries, changed_entries = {}, {}
 
 local function order_member(lock, entry)
-  local prefix = layout.order_prefix(lock.name, entry.state == QUEUED)
-  return prefix .. struct.pack(">d", entry.fence) .. entry.token
+  return layout.order_member(lock.name, entry.state == QUEUED, entry.fence, entry.token)
 end
 
 local function check_index(is_right, claim)
@@ -77,11 +76,7 @@ local function count(lock, entry, change)
     assert(lock.waiters >= 0, "a place is removed only once")
     return
   end
-  lock.holders = lock.holders + change
-  lock.by_limit = lock.by_limit or {}
-  local holders = (lock.by_limit[entry.limit] or 0) + change
-  assert(holders >= 0, "a lease is removed only once")
-  lock.by_limit[entry.limit] = holders > 0 and holders or nil
+  require("admission").count(lock, entry.limit, change)
 end
 
 function storage.add(lock, entry)
@@ -108,12 +103,22 @@ function storage.remove(lock, entry)
   command("ZREM", ORDER, order_member(lock, entry))
 end
 
+-- Reads the first entries with one command, as many as `unpack` can take.
+local function read_entries(lock, tokens)
+  local fields = {}
+  for i = 1, math.min(#tokens, 2000) do fields[i] = layout.field(lock.name, tokens[i]) end
+  for i, bytes in ipairs(command("HMGET", LOCKS, unpack(fields))) do
+    if entries[fields[i]] == nil then entries[fields[i]] = bytes and records.unpack_entry(bytes, 1) end
+  end
+end
+
 local function first_entries(lock, queued, from, most)
   local prefix = layout.order_prefix(lock.name, queued)
   local found = zrange.order("[" .. prefix .. from, "(" .. prefix .. BAR, most)
+  for i = 1, #found do found[i] = string.sub(found[i], #prefix + NUMBER_BYTES + 1) end
+  if found[2] then read_entries(lock, found) end
   for i = 1, #found do
-    local entry = storage.entry(lock, string.sub(found[i], #prefix + NUMBER_BYTES + 1))
-    found[i] = check_index(entry, "each member of `order` has an entry")
+    found[i] = check_index(storage.entry(lock, found[i]), "each member of `order` has an entry")
   end
   return found
 end
