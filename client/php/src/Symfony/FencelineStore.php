@@ -12,6 +12,7 @@ use Fenceline\Internal\PortableLease;
 use Fenceline\Internal\Prefixes;
 use Fenceline\LockClient;
 use Fenceline\Mode;
+use Fenceline\Transactions\DeadlockCheck;
 use Symfony\Component\Lock\BlockingSharedLockStoreInterface;
 use Symfony\Component\Lock\BlockingStoreInterface;
 use Symfony\Component\Lock\Exception\InvalidTtlException;
@@ -105,6 +106,8 @@ final class FencelineStore implements BlockingStoreInterface, BlockingSharedLock
 
     private function waitAndTake(Key $key, Mode $mode): void
     {
+        $held = $this->lease($key)?->lastSeen();
+        $deadlockCheck = $held === null ? null : DeadlockCheck::ofPromotion($held);
         while (true) {
             try {
                 $this->take($key, $mode, FrameworkInput::MAX_WAIT_MS);
@@ -113,6 +116,7 @@ final class FencelineStore implements BlockingStoreInterface, BlockingSharedLock
                 // An hour has passed, or this is a reader being promoted. That cannot join the queue
                 // without giving up its read lock, and so letting a writer in between.
                 usleep(self::PROMOTE_PAUSE_MS * 1000);
+                $deadlockCheck?->look();
             }
         }
     }

@@ -9,6 +9,7 @@ use Fenceline\Exception\LockException;
 use Fenceline\Internal\Channel;
 use Fenceline\Internal\Clock;
 use Fenceline\Internal\LeaseCalls;
+use Fenceline\Lease;
 use Fenceline\Safeguard;
 use Fenceline\V1;
 
@@ -29,6 +30,7 @@ final class DeadlockCheck
         private readonly Scope $scope,
         private readonly Channel $channel,
         private readonly string $name,
+        private readonly ?Lease $promoted = null,
     ) {
         $this->sinceMs = Clock::nowMs();
         $this->nextLookAtMs = $this->sinceMs + self::STALL_MS / 2;
@@ -47,7 +49,16 @@ final class DeadlockCheck
         };
     }
 
-    private function look(): void
+    /** For a reader that waits for the others to leave. Null outside a transaction. */
+    public static function ofPromotion(Lease $lease): ?self
+    {
+        return $lease->calls()->has(Safeguard::DeadlockCheck) && Scope::current()->transactions() !== []
+            ? new self(Scope::current(), $lease->channel(), $lease->calls()->name, $lease)
+            : null;
+    }
+
+    /** @throws DeadlockException */
+    public function look(): void
     {
         if (Clock::nowMs() < $this->nextLookAtMs) {
             return;
@@ -74,7 +85,7 @@ final class DeadlockCheck
         if ($stalledMs < self::STALL_MS) {
             return null;
         }
-        $own = $this->scope->kept->find($this->channel, $this->name)?->lease?->fencingToken();
+        $own = ($this->promoted ?? $this->scope->kept->find($this->channel, $this->name)?->lease)?->fencingToken();
         // The oldest reader waits longer than the others, so that one of them goes on.
         $isOldest = $holders[0]->getFencingToken() === $own;
         if ($own !== null && count($holders) > 1 && $waitedMs >= ($isOldest ? 3 : 1) * self::STALL_MS) {

@@ -5,10 +5,12 @@ declare(strict_types=1);
 namespace Fenceline\Tests\Transactions;
 
 use Fenceline\Doctrine\TransactionMiddleware;
+use Fenceline\Exception\DeadlockException;
 use Fenceline\Symfony\FencelineBundle;
 use Fenceline\Symfony\JobBoundary;
 use Psr\Log\LoggerInterface;
 use Symfony\Component\DependencyInjection\ContainerBuilder;
+use Symfony\Component\Lock\Exception\LockAcquiringException;
 
 final class DoctrineTest extends TransactionCase
 {
@@ -45,6 +47,25 @@ final class DoctrineTest extends TransactionCase
         $this->assertSame([], $this->holders());
         $sql('DELETE FROM lines');
         $this->thrown($this->db->commit(...), \Exception::class);
+    }
+
+    public function testOfTwoSymfonyReadersThatBothPromoteOneGoesOn(): void
+    {
+        $newer = function () use (&$older): void {
+            $older = $this->inTransaction('$store = new Fenceline\Symfony\FencelineStore($locks);
+                ($lock = (new Symfony\Component\Lock\LockFactory($store))->createLock($name))->acquireRead();
+                echo "r"; fgets(STDIN); $lock->acquire(true); echo "w";')->printed('r');
+            ($lock = $this->symfony()->createLock($this->name, 15))->acquireRead();
+            $older->proceed();
+            try {
+                $lock->acquire(true);
+            } finally {
+                $lock->release();
+            }
+        };
+        $thrown = $this->thrown(fn () => $this->db->transaction($newer), LockAcquiringException::class);
+        $this->assertInstanceOf(DeadlockException::class, $thrown->getPrevious()->getPrevious());
+        $this->assertSame('rw', $older->output());
     }
 
     protected function betweenJobs(): array

@@ -353,7 +353,7 @@ abstract class TransactionCase extends GatewayCase
         ];
     }
 
-    private function symfony(): FencelineLockFactory
+    protected function symfony(): FencelineLockFactory
     {
         return new FencelineLockFactory(new FencelineStore($this->locks));
     }
