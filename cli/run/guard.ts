@@ -1,68 +1,62 @@
-// A process of its own, which leads the command's process group and starts the command in it.
-// It kills the group when `fenceline run` dies or stops extending the deadline: a `fenceline run`
-// that is killed or frozen can't do that itself.
+// A process of its own, which leads the command's process group and starts the command in it. It kills the
+// group when `fenceline run` is killed or frozen, and so stops extending the deadline.
 import { spawn } from "node:child_process";
-import { type FromGuard, forwardedSignals, now, type Spawn, type ToGuard } from "./guard-protocol.js";
-import { ProcessGroups, signalIfAlive } from "./process-groups.js";
+import { once } from "node:events";
+import { write } from "node:fs";
+import { type FromGuard, forwardedSignals, guardName, now, type ToGuard } from "./guard-protocol.js";
+import { CommandProcesses, signalIfAlive } from "./processes.js";
+import { exitCodes, unguarded } from "./usage.js";
 
-// With this title, the guard survives if somebody kills every `fenceline` or `node` by name.
-process.title = "lease-guard";
+process.title = [guardName, ...process.argv.slice(2)].join(" ");
 
-const processes = new ProcessGroups(process.pid);
+const processes = new CommandProcesses(process.pid);
 let timer: NodeJS.Timeout | undefined;
-/** At a terminal, the pid of the shell that started the guard: see `spawnGuard`. */
-let shell: number | undefined;
+let started: ToGuard | undefined;
 
 function killAll(): void {
   // Kill our shell first. The user's shell has the terminal back by now, and ours would take it on exit.
-  if (shell === process.ppid) signalIfAlive(shell, "SIGKILL");
-  signalAll("SIGKILL");
-}
-
-function signalAll(signal: NodeJS.Signals): void {
+  if (started?.terminalShell === process.ppid) signalIfAlive(process.ppid, "SIGKILL");
   try {
-    processes.members(); // Finds the groups to signal.
+    processes.list();
   } finally {
-    processes.signal(signal);
+    processes.signal("SIGKILL");
   }
 }
 
-function report(message: FromGuard): void {
-  process.send?.(message, (error: Error | null) => error && killAll());
-}
+const report = (message: FromGuard | number): unknown => process.send?.(message, () => {});
 
-function start({ args, env, stdio }: Spawn): void {
-  const unstartable = (error: unknown): void =>
-    report({ type: "unstartable", code: (error as NodeJS.ErrnoException).code ?? "unknown" });
-  try {
-    spawn("/bin/sh", args, { env, stdio })
-      .once("error", unstartable)
-      .once("exit", (code, signal) => report({ type: "exited", code, signal }));
-  } catch (error) {
-    unstartable(error);
-  }
-}
-
-process.on("message", (message: ToGuard) => {
-  if (message.type === "forward") return signalAll(message.signal);
-  if (message.type === "start") shell = message.shell;
+process.on("message", async (message: ToGuard) => {
   const leftMs = message.killAt - now();
   if (leftMs <= 0) return killAll();
   clearTimeout(timer);
   timer = setTimeout(killAll, leftMs);
-  if (message.type === "start") start(message.spawn);
+  if (!message.start) return;
+  started = message;
+  try {
+    const [code] = await once(spawn("/bin/sh", message.start.args, message.start), "exit");
+    report({ outcome: code === null ? unguarded : { code } });
+  } catch (error) {
+    report({ outcome: { code: exitCodes.notExecutable, problem: `the command can't be run (${error})` } });
+  }
 });
-process.on("disconnect", killAll);
+
+process.on("disconnect", () => {
+  const members = processes.list();
+  if (members.length === 0 || !started?.start?.stderr) return killAll();
+  // The group's SIGKILL ends this process too, so the message goes first. The command doesn't run meanwhile.
+  for (const { pid } of members) signalIfAlive(pid, "SIGKILL");
+  write(started.start.stderr, "fenceline: killed the command, since fenceline run was killed\n", killAll);
+  setTimeout(killAll, 20); // A full pipe blocks the write.
+});
 process.on("uncaughtException", killAll);
 
-for (const signal of forwardedSignals) process.on(signal, () => {});
-process.on("SIGINT", () => report({ type: "interrupted" }));
+// The whole group gets the last two if one member uses the terminal from the background.
+for (const signal of [...forwardedSignals, "SIGTTIN", "SIGTTOU"]) process.on(signal, () => {});
+process.on("SIGINT", () => report({ gotCtrlC: started?.terminalShell !== undefined }));
 // A suspended holder would keep everyone waiting, and could wake after its lease. So Ctrl-Z is undone.
 // SIGCONT is repeated, since a pager or an editor first restores the screen and then suspends itself.
 process.on("SIGTSTP", () => {
   for (const delayMs of [0, 200, 2_000]) setTimeout(() => process.kill(0, "SIGCONT"), delayMs);
 });
-// The whole group gets these if one member uses the terminal from the background. The guard must not stop.
-for (const signal of ["SIGTTIN", "SIGTTOU"]) process.on(signal, () => {});
 
-report({ type: "ready", pid: process.pid });
+report(process.pid);

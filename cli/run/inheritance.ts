@@ -5,9 +5,10 @@ import { hasProc, launcherNote, signalsAtStart, startingVariables } from "../sta
 
 export const standardDescriptors: readonly number[] = [0, 1, 2];
 
+export const startingValue = (name: string): string | undefined =>
+  startingVariables.find((entry) => entry.startsWith(`${name}=`))?.slice(name.length + 1);
+
 export interface Inheritance {
-  /** As bytes: see startup.ts. */
-  variables: readonly string[];
   descriptors: number[];
   /** Those of 0, 1 and 2 that are in non-blocking mode. */
   nonBlocking: number[];
@@ -21,11 +22,9 @@ export interface Inheritance {
 export function readInheritance(): Inheritance {
   const listed = launcherNote("OPEN")?.split(" ").filter(Boolean).map(Number);
   return {
-    variables: startingVariables,
     descriptors: listed ?? (hasProc ? descriptorsNotOfNode() : [...standardDescriptors]),
     nonBlocking: hasProc ? standardDescriptors.filter(isNonBlocking) : [],
-    // Node leaves the real-time signals alone.
-    ignoredSignals: signalsAtStart("IGNORED").filter((signal) => signal < 32),
+    ignoredSignals: signalsAtStart("IGNORED"),
     blockedSignals: signalsAtStart("BLOCKED"),
     openFiles: launcherNote("FILES"),
   };

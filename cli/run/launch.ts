@@ -4,64 +4,66 @@
 import { isUtf8 } from "node:buffer";
 import { spawnSync } from "node:child_process";
 import { accessSync, constants, existsSync, statSync } from "node:fs";
-import { toText } from "../startup.js";
-import { firstPassedDescriptor, type Spawn } from "./guard-protocol.js";
-import { type Inheritance, standardDescriptors } from "./inheritance.js";
+import { startingVariables, toText } from "../startup.js";
+import { type Outcome, outliveSignals, type Spawn } from "./guard-protocol.js";
+import { type Inheritance, standardDescriptors, startingValue } from "./inheritance.js";
+import { exitCodes } from "./usage.js";
 
+/** In the guard, descriptor 3 is the message channel. The descriptors for the command start after it. */
+const firstPassedDescriptor = 4;
 const envProgram = "/usr/bin/env";
+/** Node can't catch these. The guard ignores them, or one sent to every process could leave only the command. */
+const realTimeSignals = ["RTMIN", ...Array.from({ length: 30 }, (_, index) => 35 + index)].join();
+const ignoreRealTime = `--ignore-signal=${realTimeSignals}`;
 /** A POSIX shell can't redirect a descriptor above 9. */
 const shellDescriptors = [3, 4, 5, 6, 7, 8, 9];
-/** A shell adds these to the environment by itself. */
-const addedByShell = ["PWD", "OLDPWD", "SHLVL", "_"];
 /** A shell refuses or rewrites these variables. */
 const specialToShell =
   /^(PWD|OLDPWD|SHLVL|_|IFS|PS\d|OPT\w+|LINENO|S?RANDOM|SECONDS|EPOCH\w+|PPID|E?UID|GROUPS|SHELLOPTS|BASH\w*|LC_\w+)=/;
 
+export type Refuse = (why: string) => never;
+
 export class Launch {
   /** Whether env is that of GNU coreutils 8.31 or later. Those of BusyBox and macOS lack these flags. */
-  private readonly hasGnuEnv =
-    spawnSync(envProgram, ["--block-signal=HUP", "-S", "-i"], { env: {}, stdio: "ignore" }).status === 0;
+  private readonly hasGnuEnv = spawnSync(envProgram, [ignoreRealTime, "-S", "-i"], { env: {} }).status === 0;
+  readonly guardPrefix = this.hasGnuEnv ? [envProgram, ignoreRealTime] : [];
   private readonly spareDescriptors: number[];
 
-  /** Throws if a part of the inheritance can't be passed on. */
   constructor(
     readonly command: readonly string[],
     readonly inheritance: Inheritance,
+    refuseToRun: Refuse,
   ) {
-    const { variables, descriptors, nonBlocking, blockedSignals } = inheritance;
+    const { descriptors, nonBlocking, blockedSignals } = inheritance;
     this.spareDescriptors = shellDescriptors.filter((fd) => !descriptors.includes(fd));
-    const names = variables.map((entry) => entry.slice(0, Math.max(0, entry.indexOf("="))));
-    const refuse = (what: string): never => {
-      throw new Error(`cannot pass on ${what}`);
-    };
+    const names = startingVariables.map((entry) => entry.slice(0, Math.max(0, entry.indexOf("="))));
+    const refuse: Refuse = (what) => refuseToRun(`cannot pass on ${what}`);
     if (names.includes("")) refuse("an entry of the environment that isn't NAME=VALUE");
-    if (new Set(names).size < new Set(variables).size) refuse("a variable that has two values");
-    if (blockedSignals.length > 0 && !this.hasGnuEnv)
-      refuse("blocked signals without GNU coreutils 8.31 or later");
-    if (nonBlocking.length > this.spareDescriptors.length) {
+    if (new Set(names).size < new Set(startingVariables).size) refuse("a variable that has two values");
+    if (blockedSignals.length > 0 && !this.hasGnuEnv) refuse("blocked signals without GNU coreutils 8.31+");
+    if (nonBlocking.length > this.spareDescriptors.length)
       refuse("a non-blocking standard descriptor while so many of descriptors 3 to 9 are open");
-    }
   }
 
   /** Looks for the program, and returns the error that starting it would cause, if any. */
-  startError(): "ENOENT" | "EACCES" | undefined {
+  startError(): Outcome | undefined {
     const [program = ""] = this.command;
-    const path =
-      this.inheritance.variables.find((entry) => entry.startsWith("PATH="))?.slice(5) ?? "/bin:/usr/bin";
-    const places = program.includes("/")
-      ? [program]
-      : path.split(":").map((folder) => `${folder || "."}/${program}`);
+    const folders = (startingValue("PATH") ?? "/bin:/usr/bin").split(":");
+    const places = program.includes("/") ? [program] : folders.map((each) => `${each || "."}/${program}`);
     const errors = places.map((place) => {
-      const file = Buffer.from(place, "latin1");
       try {
-        accessSync(file, constants.X_OK);
-        return statSync(file).isFile() ? undefined : "EACCES";
+        accessSync(Buffer.from(place, "latin1"), constants.X_OK);
+        return statSync(Buffer.from(place, "latin1")).isFile() ? undefined : "EACCES";
       } catch (error) {
         return (error as NodeJS.ErrnoException).code;
       }
     });
     if (errors.includes(undefined)) return undefined;
-    return program !== "" && errors.includes("EACCES") ? "EACCES" : "ENOENT";
+    // In `-- PASSWORD=secret program`, the first word is taken for the program. Don't print the secret.
+    const shown = toText(program).replace(/=.*/s, "=…");
+    return program !== "" && errors.includes("EACCES")
+      ? { code: exitCodes.notExecutable, problem: `${shown}: can't be run (EACCES)` }
+      : { code: exitCodes.notFound, problem: `${shown}: command not found` };
   }
 
   /** Tells the guard how to start the command. In the guard, the inherited descriptors are consecutive. */
@@ -70,55 +72,53 @@ export class Launch {
     const lines: string[] = [];
     const stdio: Spawn["stdio"] = Array(Math.max(...descriptors, ...shellDescriptors) + 1).fill("ignore");
     for (const [index, fd] of descriptors.entries()) {
-      // Node makes descriptors 0 to 2 blocking. So a non-blocking one is passed under a spare number, and
-      // the shell moves it back.
-      const temporary = this.spareDescriptors[nonBlocking.indexOf(fd)];
+      // Node makes descriptors 0 to 2 blocking, and the waiting shell would write "Killed" to 2. So those are
+      // passed under a spare number, and moved back for the command.
+      const temporary = this.spareDescriptors[[...nonBlocking, 2].indexOf(fd)];
       stdio[temporary ?? fd] = firstPassedDescriptor + index;
       if (temporary) lines.push(`exec ${fd}>&${temporary} ${temporary}>&-`);
     }
     for (const fd of standardDescriptors) if (!descriptors.includes(fd)) lines.push(`exec ${fd}>&-`);
-    for (const signal of ignoredSignals) lines.push(`trap '' ${signal}`);
+    for (const signal of ignoredSignals) if (signal < 32) lines.push(`trap '' ${signal}`);
     if (openFiles) lines.push(`ulimit -S -n ${quote(openFiles)}`);
 
     const token = "FENCELINE_FENCING_TOKEN=";
-    const variables = this.inheritance.variables.filter((entry) => !entry.startsWith(token));
-    const { exports, envArguments } = this.passVariables([...variables, `${token}${fencingToken}`]);
+    const variables = startingVariables.filter((entry) => !entry.startsWith(token));
+    const [exports, envArguments] = this.passVariables([...variables, `${token}${fencingToken}`]);
     // env would take a program with = in its name for one more variable.
     const nice = ["/usr/bin/nice", "/bin/nice"].find(existsSync) ?? "nice";
     const command = this.command[0]?.includes("=") ? [nice, "-n", "0", "--", ...this.command] : this.command;
     lines.push(...exports.map((entry) => `export ${quote(entry)}`));
     lines.push(`exec ${[envProgram, ...envArguments, ...command].map(quote).join(" ")}`);
-    return { ...shellRunning(lines.join("\n")), stdio };
+    const stderr = descriptors.includes(2) ? firstPassedDescriptor + descriptors.indexOf(2) : undefined;
+    return { ...shellRunning(lines.join("\n")), stdio, stderr };
   }
 
   /** Keeps values out of env's arguments if it can, since every user can read a process's arguments. */
-  private passVariables(variables: string[]): { exports: string[]; envArguments: string[] } {
+  private passVariables(variables: string[]): [exports: string[], envArguments: string[]] {
     if (this.hasGnuEnv) {
-      const block = this.inheritance.blockedSignals.map((signal) => `--block-signal=${signal}`);
+      const { ignoredSignals, blockedSignals } = this.inheritance;
+      const ignored = ignoredSignals.filter((signal) => signal > 33).map((each) => `--ignore-signal=${each}`);
+      const blocked = blockedSignals.map((each) => `--block-signal=${each}`);
+      const signals = [`--default-signal=${realTimeSignals}`, ...ignored, ...blocked];
       const references = variables.map((_, index) => `\${V${index}}`);
-      return {
-        exports: variables.map((entry, index) => `V${index}=${entry}`),
-        envArguments: [...block, "-S", `-i -- ${references.join(" ")}`],
-      };
+      const exports = variables.map((entry, index) => `V${index}=${entry}`);
+      return [exports, [...signals, "-S", `-i -- ${references.join(" ")}`]];
     }
     const isPlain = (entry: string): boolean => /^[A-Za-z_]\w*=/.test(entry) && !specialToShell.test(entry);
-    const unset = addedByShell.flatMap((name) => ["-u", name]);
-    return {
-      exports: variables.filter(isPlain),
-      envArguments: [...unset, "--", ...variables.filter((entry) => !isPlain(entry))],
-    };
+    const unset = ["-uPWD", "-uOLDPWD", "-uSHLVL", "-u_"]; // A shell adds these by itself.
+    return [variables.filter(isPlain), [...unset, "--", ...variables.filter((entry) => !isPlain(entry))]];
   }
 }
 
-function quote(bytes: string): string {
-  return `'${bytes.replaceAll("'", "'\\''")}'`;
-}
+const quote = (bytes: string): string => `'${bytes.replaceAll("'", "'\\''")}'`;
 
 /**
  * Passes the script to the shell in variables, in pieces, since one variable has a size limit. Bytes that
- * aren't UTF-8 are escaped for printf.
+ * aren't UTF-8 are escaped for printf. The shell stays to get the exit code: Node would report 0 for a
+ * command that a real-time signal has killed.
  */
-function shellRunning(script: string): Omit<Spawn, "stdio"> {
+function shellRunning(script: string): Pick<Spawn, "args" | "env"> {
   const isText = isUtf8(Buffer.from(script, "latin1"));
   const pieces = (isText ? toText(script) : script).match(/.{1,20000}/gsu) ?? [];
   const forPrintf = (piece: string): string =>
@@ -126,7 +126,7 @@ function shellRunning(script: string): Omit<Spawn, "stdio"> {
   const names = pieces.map((_, index) => `S${index}`);
   const joined = `$(printf %b ${names.map((name) => `"$${name}"`).join(" ")})`;
   return {
-    args: ["-c", `eval "unset ${names.join(" ")}; ${joined}"`],
+    args: ["-c", `${outliveSignals}; (eval "unset ${names.join(" ")}; ${joined}"); exit`],
     env: Object.fromEntries(pieces.map((piece, index) => [names[index], forPrintf(piece)])),
   };
 }

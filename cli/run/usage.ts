@@ -13,6 +13,7 @@ export interface RunFlags extends ConnectionFlags {
   owner?: string;
   longLived?: true;
   verbose?: true;
+  close?: true;
   command?: string;
 }
 
@@ -26,3 +27,5 @@ export const exitCodes = {
   notExecutable: 126,
   notFound: 127,
 } as const;
+
+export const unguarded = { code: exitCodes.guardFailed, problem: "killed the command, as its guard died" };

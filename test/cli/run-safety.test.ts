@@ -16,11 +16,11 @@ async function runBeforeRival(
     {},
     { stdio: "pipe" },
   );
-  const { pids, guard } = await stubbornPids(child);
+  const { pids, shell, guard } = await stubbornPids(child);
   const aliveAtNextGrant = client.withLock(name, { waitMs: 40_000 }, () => pids.filter(isAlive));
   await untilWaiting(client, name);
   expect(pids.filter(isAlive)).toEqual(pids);
-  return { child, pids, guard, aliveAtNextGrant };
+  return { child, pids, shell, guard, aliveAtNextGrant };
 }
 
 describe.concurrent("every process of the command is dead before the next grant", () => {
@@ -49,6 +49,7 @@ describe.concurrent("every process of the command is dead before the next grant"
     const { child, pids, guard, aliveAtNextGrant } = await runBeforeRival("killed", { ttl: "1h" });
     child.child.kill("SIGKILL");
     await until(() => ![...pids, guard].some(isAlive), "the command to die");
+    await child.printed(/^fenceline: killed the command, since fenceline run was killed$/m);
     const [{ fencingToken }] = (await client.inspect("killed")).holders;
     await client.forceRelease("killed", { fencingToken, immediate: true });
     expect(await aliveAtNextGrant).toEqual([]);
@@ -62,19 +63,20 @@ describe.concurrent("every process of the command is dead before the next grant"
     expect(await child.exited).toBe(75);
   });
 
-  test("when the guard is killed", async () => {
-    const { child, guard, aliveAtNextGrant } = await runBeforeRival("unguarded");
-    process.kill(guard, "SIGKILL");
+  test.for(["shell", "guard"])("when the command's %s is killed", async (which) => {
+    const { child, aliveAtNextGrant, ...helpers } = await runBeforeRival(`unguarded:${which}`);
+    process.kill(helpers[which], "SIGKILL");
     expect(await aliveAtNextGrant).toEqual([]);
     expect(await child.exited).toBe(70);
   });
 
   test("when the command ends and leaves a child behind", async () => {
-    const script = `trap '' TERM; sleep 60 & echo "pids $! guard $PPID."; cat`;
+    const script = `trap '' TERM; sleep 60 & echo "pids $! shell $PPID."; cat`;
     const { child, aliveAtNextGrant } = await runBeforeRival("leftover", { command: ["sh", "-c", script] });
     child.child.stdin.end();
     expect(await aliveAtNextGrant).toEqual([]);
     expect(await child.exited).toBe(0);
+    expect(child.output).toMatch(/^fenceline: stopping sleep \(pid \d+\), which the command left running/m);
   });
 
   test.for(["SIGKILL", "SIGTERM"])(

@@ -1,4 +1,5 @@
 import { existsSync, readFileSync } from "node:fs";
+import { listProcesses } from "../../cli/run/processes.js";
 import { LockClient } from "../../client/typescript/index.js";
 import { cleanEnvironment, cliPath, Gateway } from "../framework/gateway.js";
 import { Process, until } from "../framework/processes.js";
@@ -58,10 +59,11 @@ export const stubbornScript = `
   trap '' TERM HUP INT
   sleep 60 & child=$!
   orphan=$(sleep 60 >/dev/null & echo $!)
-  echo "pids $$ $child $orphan guard $PPID."
+  echo "pids $$ $child $orphan shell $PPID."
   wait`;
 
 export async function stubbornPids(child) {
-  const [, pids, guard] = await child.printed(/pids ([\d ]+) guard (\d+)\./);
-  return { pids: pids.split(" ").map(Number), guard: Number(guard) };
+  const [, pids, shell] = await child.printed(/pids ([\d ]+) shell (\d+)\./);
+  const guard = listProcesses(Number(shell))[0]?.parent;
+  return { pids: pids.split(" ").map(Number), shell: Number(shell), guard };
 }

@@ -76,6 +76,32 @@ describe.concurrent("the command inherits, as under flock,", () => {
     ]));
 });
 
+describe.concurrent("as under flock,", () => {
+  const slowly = 'while read -r line; do sleep 0.35; echo "$line"; done';
+  test.for([
+    ["a slow reader gets all the output", `"$@" bash -c 'exec > >(${slowly}); seq 20' | cat`, /\n20\n$/],
+    ["a file's name can be a reader", `"$@" bash -c 'seq 3 | tee >(sleep 6; tac) >/dev/null' | cat`, "3\n2"],
+    [
+      "a background job finishes",
+      `"$@" sh -c '(sleep 2; echo late) & exit 3' | cat; echo $PIPESTATUS`,
+      "late\n3",
+    ],
+    ["a closed pipe ends the command", `"$@" yes | head -1; echo $PIPESTATUS`, "y\n141"],
+    ["the command's own 126 and 127 pass", `for n in 126 127; do "$@" sh -c "exit $n"; echo $?; done`, "127"],
+    [
+      "a signal's exit code is 128 + N",
+      `ulimit -c 0; for s in INT KILL SEGV RTMIN RTMAX; do "$@" bash -c "kill -$s \\$\\$"; echo $?; done`,
+      "130\n137\n139\n162\n192",
+    ],
+    [
+      "a daemon that has left its session lives on",
+      `"$@" sh -c 'mkfifo up; setsid -f sh -c "echo \\$\\$ >up; exec sleep 60" >&- 2>&-; cat up' >pid
+       grep -c sleep /proc/$(cat pid)/cmdline; kill $(cat pid)`,
+      "1",
+    ],
+  ])("%s", ([, script, expected]) => expectSameAsFlock(script, expected));
+});
+
 test.concurrent("fenceline's own messages leave a shared pipe blocking", async () => {
   await client.acquire("pipe");
   const child = new Process(cliPath, ["run", "--verbose", "pipe", "--", "true"], { env });

@@ -90,13 +90,25 @@ describe.concurrent.each(["dash", "bash"])("at a terminal, where sh is %s", (she
     ["alone", ""],
     ["in a pipeline", "| cat"],
   ])("Ctrl-Z suspends neither the command nor its renewals: %s", async ([, pipe]) => {
-    const script = `echo ready; sleep 6; echo "finished" >&2`;
+    const script = `echo ready; sleep 6; echo "finished"`;
     const terminal = atTerminal(`$RUN --ttl 5s -- sh -c "$JOB" ${pipe}`, script);
     await terminal.printed(/ready/);
     terminal.type(ctrlZ);
     await terminal.printed(/finished/);
     await until(async () => (await holders(terminal.lock)).length === 0, "the release");
     expect(terminal.output).not.toContain("fenceline:");
+  });
+
+  test.for([
+    ["alone", ""],
+    ["in a pipeline", "| cat"],
+  ])("a command that handles Ctrl-C gets it once, and goes on: %s", async ([, pipe]) => {
+    const script = `exec >&2; trap 'echo caught' INT; sh -c 'echo ready; exec sleep 60'; sleep 1; echo finished`;
+    const terminal = atTerminal(`$RUN -- sh -c "$JOB" ${pipe}`, script);
+    await terminal.printed(/ready/);
+    terminal.type(ctrlC);
+    await terminal.printed(/finished/);
+    expect(terminal.output.match(/caught/g)).toHaveLength(1);
   });
 
   test.for(["SIGKILL", "SIGSTOP"])(
