@@ -16,6 +16,9 @@ final class Acquisition extends Call {
   /** After this many failures in a row, a fault no longer counts as brief. */
   private static final int FEW_FAILURES = 3;
 
+  /** Whether a gateway has accepted the client's credentials for it. */
+  volatile boolean wasSent;
+
   private final ClientContext context;
   private final LockOptions options;
   private final AcquireRequest.Builder request;
@@ -38,7 +41,7 @@ final class Acquisition extends Call {
   private LeaseRenewer granted;
 
   /** The {@link Suspension#total} when the last attempt was sent. */
-  private long suspended;
+  private volatile long suspended;
 
   /** The options must be complete: see {@link LockOptions#withDefaults}. */
   Acquisition(ClientContext context, String name, LockOptions options, long waitNanos) {
@@ -72,6 +75,7 @@ final class Acquisition extends Call {
 
   @Override
   Operation.Builder request() {
+    wasSent = true;
     suspended = Suspension.total();
     int waitMs = (int) Math.min(Clock.millis(waitLeft()), Limits.MAX_WAIT_MS);
     return Operation.newBuilder().setAcquire(request.setWaitMs(waitMs));
@@ -153,8 +157,7 @@ final class Acquisition extends Call {
   }
 
   private Term termOf(AcquireResponse response, long sentAt) {
-    return new Term(
-        context.transport.loop, sentAt, suspended, response.getWaitedMs(), response.getTtlMs());
+    return new Term(context, sentAt, suspended, response.getWaitedMs(), response.getTtlMs());
   }
 
   private void release(long fencingToken) {

@@ -1,11 +1,15 @@
 package dev.fenceline;
 
+import dev.fenceline.FencelineException.Code;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicReference;
 
 /** One candidate in an {@link Election}. It doesn't keep the JVM alive. */
 public final class Candidacy implements AutoCloseable {
+  /** Set in its callbacks and the threads that they start. The hand-over may wait for those. */
+  final ThreadLocal<Boolean> isOwnThread = new InheritableThreadLocal<>();
+
   private final ClientContext context;
   private final String name;
   private final CandidateOptions options;
@@ -28,6 +32,8 @@ public final class Candidacy implements AutoCloseable {
   private volatile CompletableFuture<Lease> acquisition;
   private volatile Leadership leadership;
 
+  private volatile boolean wasAccepted;
+
   Candidacy(LockClient client, String name, CandidateOptions options) {
     context = client.context;
     this.name = name;
@@ -46,14 +52,15 @@ public final class Candidacy implements AutoCloseable {
   /**
    * Leaves the queue, or ends the term. It waits until {@code onLost} and {@code onElected} have
    * returned and the lock is released. The lease is renewed for that, for one lease time at most,
-   * and the wait ends with the lease, or with an interrupt. Inside a callback it doesn't wait.
+   * and the wait ends with the lease, or with an interrupt. Inside a callback, or a thread that one
+   * has started, it doesn't wait.
    */
   public void resign() {
     // An earlier interrupt, as at a shutdown, must not cut the hand-over short.
     boolean interrupted = Thread.interrupted();
     withdraw();
     Leadership current = leadership;
-    if (current != null && Leadership.ofCallback() == null) {
+    if (current != null && Leadership.ofCallback() == null && isOwnThread.get() == null) {
       current.awaitEnd();
     }
     if (interrupted) {
@@ -103,8 +110,8 @@ public final class Candidacy implements AutoCloseable {
   private Lease win() {
     // A gateway ends each wait within minutes and the retry keeps the place. So the limit of an
     // hour on one wait never costs a candidate its place.
-    acquisition =
-        new Acquisition(context, name, lock, Clock.NEVER, setbacks::attemptFailed).start();
+    Acquisition call = new Acquisition(context, name, lock, Clock.NEVER, setbacks::attemptFailed);
+    acquisition = call.start();
     withdrawAgain();
     try {
       return Futures.join(acquisition);
@@ -114,7 +121,11 @@ public final class Candidacy implements AutoCloseable {
       switch (e.code()) {
         case BUSY, LEASE_LOST, CANCELLED -> {}
         case UNAVAILABLE -> setbacks.callFailed(e);
-        case RESOURCE_EXHAUSTED -> {
+        case RESOURCE_EXHAUSTED, UNAUTHENTICATED -> {
+          // A token that is refused from the start is a mistake. Later, it is being replaced.
+          if (!wasAccepted && !call.wasSent && e.code() == Code.UNAUTHENTICATED) {
+            throw e;
+          }
           setbacks.callFailed(e);
           Futures.awaitUntil(withdrawn, Clock.now() + Call.REFUSED_PAUSE);
         }
@@ -122,11 +133,15 @@ public final class Candidacy implements AutoCloseable {
         default -> throw e;
       }
       return null;
+    } finally {
+      if (call.wasSent) {
+        wasAccepted = true;
+      }
     }
   }
 
   private void lead(Lease lease) {
-    Leadership current = new Leadership(lease, options, this::fail);
+    Leadership current = new Leadership(this, lease, options);
     leadership = current;
     withdrawAgain();
     current.begin();
@@ -138,7 +153,8 @@ public final class Candidacy implements AutoCloseable {
     CompletableFuture.anyOf(current.over, withdrawn).join();
   }
 
-  private void fail(Throwable error) {
+  /** Ends it with this error. */
+  void fail(Throwable error) {
     Log.warn("the candidacy for " + Text.quoted(name) + " has ended", error);
     failure.compareAndSet(null, error);
     withdraw();

@@ -31,7 +31,7 @@ final class Leadership {
   private final LeaseRenewer renewer;
   private final Duration ttl;
   private final CandidateOptions options;
-  private final Consumer<Throwable> onFailure;
+  private final Candidacy candidacy;
   private final CompletableFuture<Void> workEnded = new CompletableFuture<>();
   private final Queue<CompletableFuture<?>> leaseCallbacks = new ConcurrentLinkedQueue<>();
 
@@ -41,10 +41,10 @@ final class Leadership {
   private long electedAt = Clock.NEVER;
   private volatile boolean hasReturned;
 
-  Leadership(Lease lease, CandidateOptions options, Consumer<Throwable> onFailure) {
+  Leadership(Candidacy candidacy, Lease lease, CandidateOptions options) {
     this.lease = lease;
     this.options = options;
-    this.onFailure = onFailure;
+    this.candidacy = candidacy;
     renewer = lease.renewer();
     ttl = Duration.ofMillis(lease.renewedToMs());
     keeper = lease.grant.open(LockOptions.shared().ttl(ttl));
@@ -98,11 +98,11 @@ final class Leadership {
     CompletableFuture<Void> returned =
         renewer.lost.thenAcceptAsync(
             why -> {
-              OF_CALLBACK.set(this);
+              enterCallback();
               try {
                 callback.accept(why);
               } finally {
-                OF_CALLBACK.remove();
+                leaveCallback();
               }
             },
             Threads.URGENT);
@@ -118,7 +118,7 @@ final class Leadership {
       call(options.onElected, lease);
     } catch (Throwable e) {
       if (lease.isValid()) {
-        onFailure.accept(e);
+        candidacy.fail(e);
       } else if (!isStop(e)) {
         lease.warn("onElected failed after its term had ended", e);
       }
@@ -134,7 +134,7 @@ final class Leadership {
       try {
         call(options.onLost, why);
       } catch (Throwable e) {
-        onFailure.accept(e);
+        candidacy.fail(e);
       }
       workEnded.join();
     }
@@ -169,12 +169,22 @@ final class Leadership {
   }
 
   private <T> void call(Callback<? super T> callback, T news) throws Exception {
-    OF_CALLBACK.set(this);
+    enterCallback();
     try {
       callback.accept(news);
     } finally {
-      OF_CALLBACK.remove();
+      leaveCallback();
     }
+  }
+
+  private void enterCallback() {
+    OF_CALLBACK.set(this);
+    candidacy.isOwnThread.set(true);
+  }
+
+  private void leaveCallback() {
+    OF_CALLBACK.remove();
+    candidacy.isOwnThread.remove();
   }
 
   /** Whether the work threw only because it was told to stop. */

@@ -68,7 +68,7 @@ public final class Lease implements AutoCloseable {
 
   /**
    * Whether it can still be relied on, by this process's own clock. Never true again once false.
-   * Just after the machine was suspended, or its clock was set, it may wait up to 1 s for a
+   * Just after the machine was suspended, or its clock was set, it may wait about 1 s for a
    * gateway.
    */
   public boolean isValid() {

@@ -101,6 +101,11 @@ final class LeaseRenewer {
   }
 
   void renew(int ttlMs, CompletableFuture<Void> asker) {
+    // A leader that has resigned may still ask whether it has the lock, but for no more time.
+    if (ttlMs > 0 && lost.isDone()) {
+      asker.completeExceptionally(whyStopped());
+      return;
+    }
     askedTtlMs = Math.max(askedTtlMs, ttlMs);
     ask(asker);
   }
@@ -281,7 +286,7 @@ final class LeaseRenewer {
   }
 
   private void ask(CompletableFuture<Void> asker) {
-    if (stopped || lost.isDone()) {
+    if (stopped) {
       asker.completeExceptionally(whyStopped());
     } else {
       askers.add(asker);

@@ -2,7 +2,6 @@ package dev.fenceline;
 
 import static dev.fenceline.Clock.MILLISECOND;
 
-import io.netty.channel.EventLoop;
 import java.util.concurrent.TimeUnit;
 
 /**
@@ -14,7 +13,10 @@ import java.util.concurrent.TimeUnit;
  */
 final class Term {
   private static final long MAX_NOTICE = Clock.SECOND;
-  private static final long MAX_DOUBT = Clock.SECOND;
+  private static final long DOUBT = Clock.SECOND;
+
+  /** All of a client's leases fall into doubt at once, and their renewals take turns. */
+  private static final long MORE_DOUBT_PER_LEASE = MILLISECOND / 5;
 
   private enum State {
     KEPT,
@@ -26,8 +28,7 @@ final class Term {
     LOST
   }
 
-  /** It brings the renewal's answer, so it never waits for that. */
-  private final EventLoop loop;
+  private final ClientContext context;
 
   private long endsAt;
   private long safeUntil;
@@ -39,8 +40,8 @@ final class Term {
   private long doubtEndsAt = Clock.NEVER;
 
   /** {@code suspended} is the {@link Suspension#total} from before the request was sent. */
-  Term(EventLoop loop, long sentAt, long suspended, int waitedMs, int ttlMs) {
-    this.loop = loop;
+  Term(ClientContext context, long sentAt, long suspended, int waitedMs, int ttlMs) {
+    this.context = context;
     this.suspended = suspended;
     cover(sentAt, waitedMs, ttlMs);
   }
@@ -73,7 +74,7 @@ final class Term {
   synchronized long missedTime() {
     long missed = Suspension.total() - suspended;
     if (missed > 0 && doubtEndsAt == Clock.NEVER) {
-      doubtEndsAt = Clock.now() + MAX_DOUBT;
+      doubtEndsAt = Clock.now() + DOUBT + context.watchdog.size() * MORE_DOUBT_PER_LEASE;
     }
     return missed;
   }
@@ -118,9 +119,10 @@ final class Term {
     return safeUntil - missedTime() - Clock.now();
   }
 
+  /** The loop brings the renewal's answer, so it never waits for that. */
   private void awaitCertainty() {
     boolean interrupted = false;
-    while (surelyLeft() <= 0 && mayBeHeld() && !loop.inEventLoop()) {
+    while (surelyLeft() <= 0 && mayBeHeld() && !context.transport.loop.inEventLoop()) {
       try {
         TimeUnit.NANOSECONDS.timedWait(this, Clock.until(safeUntil()));
       } catch (InterruptedException e) {

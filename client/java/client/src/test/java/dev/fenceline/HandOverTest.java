@@ -49,7 +49,6 @@ class HandOverTest extends GatewayTest {
     Future<?> resigned = resignElsewhere();
     assertLockIsKept();
     assertThat(resigned).isNotDone();
-    assertFails(LEASE_LOST, () -> term.join().renew(LONG));
 
     assertHandOver();
     resigned.get();
@@ -62,6 +61,8 @@ class HandOverTest extends GatewayTest {
     lead(busy.ttl(ttl));
     long heldMs = holder().getHeldMs();
     Future<?> resigned = resignElsewhere();
+    told.join();
+    assertFails(LEASE_LOST, () -> term.join().renew(LONG));
     awaitHeldFor(ttl.plusMillis(heldMs + 500));
     assertThat(successor.isLeader()).isFalse();
 
@@ -175,6 +176,19 @@ class HandOverTest extends GatewayTest {
                 }));
     worker.start();
     await().until(successor::isLeader);
+  }
+
+  @Test
+  void aThreadThatTheWorkStartedCanResign() {
+    lead(
+        busy.onElected(
+            lease -> {
+              term.complete(lease);
+              workMayEnd.join();
+              CompletableFuture.runAsync(first.join()::resign, task -> new Thread(task).start())
+                  .join();
+            }));
+    assertHandOver();
   }
 
   @Test

@@ -1,13 +1,17 @@
 package dev.fenceline;
 
+import static dev.fenceline.FencelineException.Code.UNAUTHENTICATED;
 import static dev.fenceline.FencelineException.Code.UNAVAILABLE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.fenceline.testbed.Child;
 import dev.fenceline.testbed.Gateway;
 import dev.fenceline.testbed.GatewayTest;
 import dev.fenceline.testbed.Proxy;
 import dev.fenceline.testbed.Redis;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.Duration;
 import org.junit.jupiter.api.Test;
 
@@ -45,6 +49,27 @@ class SilenceTest extends GatewayTest {
     warnings.await("the candidate");
     warnings.await("the watch");
     assertThat(warnings.with("Redis")).hasSize(2);
+  }
+
+  @Test
+  void aRefusedTokenEndsOnlyACandidateThatWasNeverAccepted() throws Exception {
+    String token = "a-token-for-the-scheduler";
+    String line = "scheduler %s lock *\n";
+    Path tokens = Files.writeString(Child.scratchFolder().resolve("tokens"), line.formatted(token));
+    Gateway guarded = open(new Gateway(REDIS, "--tokens-file=" + tokens));
+    Lease inTheWay = other.acquire(name);
+    Candidacy accepted = open(guarded.client().token(token)).election(name).stand();
+    awaitWaiters(1);
+
+    Files.writeString(tokens, line.formatted("a-token-for-somebody-else"));
+    warnings.await("keeps trying");
+    Candidacy refused = open(guarded.client().token(token)).election(name).stand();
+    assertFails(UNAUTHENTICATED, () -> Futures.join(refused.done()));
+    warnings.await("has ended");
+
+    Files.writeString(tokens, line.formatted(token));
+    inTheWay.release();
+    await().until(accepted::isLeader);
   }
 
   @Test
