@@ -7,7 +7,8 @@ declare(strict_types=1);
 spl_autoload_register(static function (string $class): void {
     if (str_starts_with($class, 'Fenceline\\')) {
         $file = __DIR__ . '/src' . strtr(substr($class, strlen('Fenceline')), '\\', '/') . '.php';
-        if (realpath($file) !== false) { // Unlike is_file(), it has a cache that outlasts the request.
+        // Only this package asks for its internal classes. Unlike is_file(), realpath() has a lasting cache.
+        if (str_starts_with($class, 'Fenceline\\Internal\\') || realpath($file) !== false) {
             require $file;
         }
     }

@@ -132,7 +132,7 @@ export class HoldCall extends OpenCall implements OpenRpc {
   }
 
   private readonly report = (renewal: Renewal): void => {
-    this.unsent = { ...renewal, ttlMs: Math.min(renewal.ttlMs, maxInt32) };
+    this.unsent = renewal.ttlMs > maxInt32 ? { ...renewal, ttlMs: maxInt32 } : renewal;
     if (!this.writing) this.flush();
   };
 

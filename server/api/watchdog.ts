@@ -74,9 +74,15 @@ export class Watchdog {
   run(): Promise<void> {
     return new Promise((resolve, reject) => {
       this.settle = (reason) => (reason ? reject(reason) : resolve());
-      this.watchTimer = setTimeout(() => void this.watch(), limits.holdWatchAfterMs);
       this.call.onEnd(() => this.schedule(0));
-      this.schedule(this.nextRenewalAt);
+      // Most leases are released before the watch starts, and then need no timer for a renewal.
+      const firstAt = Math.min(this.nextRenewalAt, this.endsAt);
+      const renewsEarly = firstAt <= this.reportedAt + limits.holdWatchAfterMs;
+      this.watchTimer = setTimeout(() => {
+        void this.watch();
+        if (!this.renewalTimer) this.schedule(this.nextRenewalAt);
+      }, limits.holdWatchAfterMs);
+      if (renewsEarly) this.schedule(this.nextRenewalAt);
     });
   }
 

@@ -92,7 +92,8 @@ export function serveJson(exchange: Exchange, context: Context, heartbeatMs: num
   } else {
     readBody(exchange.body, (body) =>
       hold(exchange, rpc, body, context, heartbeatMs).then(
-        () => endStream(exchange),
+        // The release that ended it goes to Redis first, since the lock's next holder waits for that.
+        () => setImmediate(endStream, exchange),
         (error) => endStream(exchange, failureOf(error, context)),
       ),
     );
@@ -244,7 +245,9 @@ function respond(exchange: Exchange, httpStatus: number, body: string): void {
 
 /** nginx would otherwise keep the body until its buffer is full. */
 function unbufferedHeadersFor(exchange: Exchange, form: Form): OutgoingHttpHeaders {
-  return { ...headersFor(exchange, form), "x-accel-buffering": "no" };
+  const headers = headersFor(exchange, form);
+  headers["x-accel-buffering"] = "no";
+  return headers;
 }
 
 function headersFor(exchange: Exchange, { contentType }: Form): OutgoingHttpHeaders {

@@ -130,8 +130,9 @@ final class Call
 
     private function dial(#[\SensitiveParameter] \Closure $request): void
     {
-        $failsFast = $this->spentBeforeMs() > 0 && $this->spentBeforeMs() >= $this->retryMs;
-        if ($this->hasTriedEnough()) {
+        $failsFast = $this->silentBeforeMs > 0 && $this->spentBeforeMs() >= max($this->retryMs, 1);
+        // Every address is tried, however short the retry time is.
+        if ($this->attempts >= count($this->channel->endpoints) && $this->hasTriedEnough()) {
             $this->dialAtMs = $this->dialedAtMs + ($failsFast ? self::FAIL_FAST_MS : self::LAST_CHANCE_MS);
             if ($this->open === [] || $this->ranMs >= $this->dialAtMs) {
                 throw $this->unavailable();
@@ -222,13 +223,9 @@ final class Call
         $this->index--;
     }
 
-    /** Every address is tried, however short the retry time is. */
     private function hasTriedEnough(): bool
     {
         $addresses = count($this->channel->endpoints);
-        if ($this->attempts < $addresses) {
-            return false;
-        }
         $isLasting = static fn ($failure) => $failure instanceof ConnectionFailure && $failure->lasting;
         // Retries go on after the wait only if the fault began near its end.
         $limitMs = $this->attempts > self::QUICK_RACES

@@ -10,6 +10,9 @@ class Channel
     /** @var array<string, float> By deployment. Under php-fpm, it lasts one request. */
     private static array $silentMs = [];
 
+    /** Whether a release has ever failed in this process. Until then, no call looks for one to send again. */
+    public static bool $hasUnsent = false;
+
     /** The index of the address that a call tries first. */
     public int $current;
     public bool $isClosed = false;
@@ -76,6 +79,6 @@ class Channel
     public function catchUp(): void
     {
         OwnLeases::keepRenewing();
-        UnsentRelease::sendDue($this->deployment);
+        self::$hasUnsent && UnsentRelease::sendDue($this->deployment);
     }
 }

@@ -41,7 +41,8 @@ final class Endpoint
         ?bool $allowInsecureToken,
     ): array {
         $tokenFile = self::tokenFile($token, $tokenFile);
-        $token = $tokenFile === null ? self::bearer($token ?? self::variable('FENCELINE_TOKEN')) : null;
+        $token = $tokenFile === null ? $token ?? self::variable('FENCELINE_TOKEN') : '';
+        $token = $token === '' ? null : self::bearer($token);
         $addresses ??= self::setting('FENCELINE_ADDRESS') ?? '127.0.0.1:50051';
         $tls = ($tls ?? self::defaultTls()) ?: null;
         $tlsId = $tls === null ? '' : hash('xxh3', "$tls->caFile\0$tls->certFile\0$tls->keyFile");
@@ -121,8 +122,8 @@ final class Endpoint
     /** Without the quotes and the comment that Docker's env files leave in a value. */
     private static function setting(string $name): ?string
     {
-        $value = trim(self::variable($name));
-        if (strpbrk($value, '"\'#') !== false && !@is_file($value)) {
+        $value = self::variable($name);
+        if ($value !== '' && strpbrk($value = trim($value), '"\'#') !== false && !@is_file($value)) {
             $value = trim(preg_replace('/^(["\'])(.*?)\1\s*(?:#.*)?$|(?:^|\s)#.*/', '$2', $value));
         }
         return $value === '' ? null : $value;

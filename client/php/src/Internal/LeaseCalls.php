@@ -20,6 +20,7 @@ final class LeaseCalls
     private const AMPLE_MS = 15_000;
 
     private ?Call $last = null;
+    private ?string $id = null;
     /** @var ?array{Status, string} Not the exception, whose trace would keep the caller's objects alive. */
     private ?array $renewalFailure = null;
 
@@ -72,13 +73,14 @@ final class LeaseCalls
     public function acquire(Terms $terms, int $waitMs, int $replaces = 0, ?\Closure $meanwhile = null): Grant
     {
         $this->last = null;
-        UnsentRelease::forget($this); // It would end the lease that this call returns.
+        Channel::$hasUnsent && UnsentRelease::forget($this); // It would end the lease that this call returns.
         if ($replaces === 0) {
             $meanwhile = static function () use ($meanwhile): void {
                 OwnLeases::keepRenewing();
                 $meanwhile?->__invoke();
             };
-            $waitMs = $this->clearTheWay($waitMs, $meanwhile);
+            $waitMs = Channel::$hasUnsent ? $this->clearTheWay($waitMs, $meanwhile) : $waitMs;
+            OwnLeases::keepRenewing();
         }
         $watchdog = $replaces === 0 ? $terms->watchdog : null;
         $method = $watchdog === null ? 'Acquire' : 'Hold';
@@ -111,7 +113,7 @@ final class LeaseCalls
      */
     public function renew(int $ttlMs, \Closure $isOwn, float $byMs = INF): Grant
     {
-        UnsentRelease::forget($this);
+        Channel::$hasUnsent && UnsentRelease::forget($this);
         if ($byMs - Clock::nowMs() > self::AMPLE_MS) {
             $this->channel->catchUp();
         }
@@ -166,7 +168,7 @@ final class LeaseCalls
     /** The same for all calls with this name and lease token, and no secret. */
     public function id(): string
     {
-        return hash('sha256', $this->leaseToken->getValue()) . $this->name;
+        return $this->id ??= hash('sha256', $this->leaseToken->getValue()) . $this->name;
     }
 
     /**
@@ -212,13 +214,13 @@ final class LeaseCalls
 
     private function sendRelease(int $retryMs, int $cooldownMs, float $leaseEndsAtMs): bool
     {
-        $unsent = new UnsentRelease($this, $cooldownMs, $leaseEndsAtMs, $retryMs);
-        UnsentRelease::forget($this);
+        $askedAtMs = Clock::nowMs();
+        Channel::$hasUnsent && UnsentRelease::forget($this);
         try {
             $this->last = new Call($this->channel, 'Release', $retryMs);
             return $this->last->run(fn () => $this->request(['cooldownMs' => $cooldownMs]))['released'];
         } catch (LockException $failure) {
-            $unsent->keepAfter($failure);
+            (new UnsentRelease($this, $cooldownMs, $leaseEndsAtMs, $retryMs, null, $askedAtMs))->keepAfter($failure);
             throw $failure;
         }
     }

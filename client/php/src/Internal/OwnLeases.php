@@ -17,6 +17,7 @@ final class OwnLeases
     /** @var ?\WeakMap<Lease, string> With the fiber or coroutine that acquired each. */
     private static ?\WeakMap $all = null;
     private static bool $hasSeenCoroutines = false;
+    private static ?bool $hasSwoole = null;
     private static float $lookAtMs = 0;
 
     public static function add(Lease $lease): void
@@ -49,9 +50,12 @@ final class OwnLeases
     /** Whether another fiber or coroutine holds this lock, and could not run while this one waited for it. */
     public static function wouldBlockHolder(Channel $channel, string $name): bool
     {
+        if (self::$all === null) {
+            return false;
+        }
         $waiter = self::coroutine();
         $readsYield = self::swooleId() > 0 && (\Swoole\Runtime::getHookFlags() & SWOOLE_HOOK_TCP) !== 0;
-        foreach (self::$hasSeenCoroutines && !$readsYield ? self::$all ?? [] : [] as $lease => $holder) {
+        foreach (self::$hasSeenCoroutines && !$readsYield ? self::$all : [] as $lease => $holder) {
             $isSameLock = $lease->calls()->name === $name && $lease->channel()->deployment === $channel->deployment;
             if ($isSameLock && $holder !== $waiter && $lease->isOpen()) {
                 return true;
@@ -63,7 +67,8 @@ final class OwnLeases
     /** Zero outside Swoole's coroutines. */
     public static function swooleId(): int
     {
-        return class_exists(\Swoole\Coroutine::class, false) ? max(0, \Swoole\Coroutine::getCid()) : 0;
+        self::$hasSwoole ??= class_exists(\Swoole\Coroutine::class, false);
+        return self::$hasSwoole ? max(0, \Swoole\Coroutine::getCid()) : 0;
     }
 
     public static function coroutine(): string

@@ -71,7 +71,7 @@ final class Shutdown
             }
         }
         Scope::current()->endScript();
-        UnsentRelease::sendLast($unreachable);
+        Channel::$hasUnsent && UnsentRelease::sendLast($unreachable);
         self::$reserve = null;
     }
 }

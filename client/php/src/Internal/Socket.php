@@ -81,15 +81,16 @@ final class Socket
     /** Returns the next bytes, an empty string if none came in time, or null if the connection is closed. */
     public function read(int $timeoutMs): ?string
     {
-        if ($timeoutMs === 0 && $this->endpoint->tls !== null) { // With TLS, a time-out of zero never ends.
-            stream_set_blocking($this->stream, false);
-            $bytes = (string) @fread($this->stream, self::IN_CALL);
-            stream_set_blocking($this->stream, true);
-            return $bytes !== '' || !stream_get_meta_data($this->stream)['eof'] ? $bytes : null;
-        }
-        stream_set_timeout($this->stream, 0, $timeoutMs * 1000);
+        // With TLS or Swoole's hooks, a time-out of zero never ends. Otherwise it saves four system calls.
+        $unblocks = $timeoutMs === 0 && ($this->endpoint->tls !== null || OwnLeases::swooleId() > 0);
+        $unblocks ? stream_set_blocking($this->stream, false) : stream_set_timeout($this->stream, 0, $timeoutMs * 1000);
         $bytes = (string) @fread($this->stream, self::IN_CALL);
-        return $bytes !== '' || stream_get_meta_data($this->stream)['timed_out'] ? $bytes : null;
+        $unblocks && stream_set_blocking($this->stream, true);
+        if ($bytes !== '') {
+            return $bytes;
+        }
+        $state = stream_get_meta_data($this->stream);
+        return ($timeoutMs === 0 ? !$state['eof'] : $state['timed_out']) ? '' : null;
     }
 
     public function finish(bool $reusable): void

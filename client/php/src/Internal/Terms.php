@@ -9,7 +9,7 @@ use Fenceline\Mode;
 use Fenceline\V1;
 use Fenceline\Watchdog;
 
-/** @internal The lease that a caller asks for, checked. */
+/** @internal The lease that a caller asks for, checked. Its name is checked when its LeaseCalls are made. */
 final class Terms
 {
     public readonly string $owner;
@@ -24,10 +24,9 @@ final class Terms
         public readonly bool $longLived = false,
         public readonly ?Watchdog $watchdog = null,
     ) {
-        Limits::name($name);
         Limits::ttlMs($ttlMs);
-        Limits::range('maxHolders', $maxHolders ?? 1, 1, Limits::MAX_HOLDERS);
-        Limits::range('maxWaiters', $maxWaiters, 0, Limits::MAX_UINT32);
+        $maxHolders === null || Limits::range('maxHolders', $maxHolders, 1, Limits::MAX_HOLDERS);
+        $maxWaiters === 0 || Limits::range('maxWaiters', $maxWaiters, 0, Limits::MAX_UINT32);
         if ($maxHolders !== null && $mode === Mode::Shared) {
             throw LockException::invalid('maxHolders makes a semaphore, which cannot also be Mode::Shared');
         }

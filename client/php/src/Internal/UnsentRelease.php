@@ -32,9 +32,10 @@ final class UnsentRelease
         private readonly float $leaseEndsAtMs,
         private readonly int $lastRetryMs,
         private readonly ?\Closure $tokenOf = null,
+        ?float $askedAtMs = null,
     ) {
         $this->pid = (int) getmypid();
-        $this->askedAtMs = Clock::nowMs();
+        $this->askedAtMs = $askedAtMs ?? Clock::nowMs();
     }
 
     /** Keeps it for later, behind the others, unless the failure will last. Returns whether it was kept. */
@@ -47,6 +48,7 @@ final class UnsentRelease
             return false;
         }
         self::$all[$this->calls->channel->deployment][$this->calls->id()] = $this;
+        Channel::$hasUnsent = true;
         Shutdown::register();
         return true;
     }
