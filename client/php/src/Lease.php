@@ -28,6 +28,8 @@ use Fenceline\Transactions\Scope;
  */
 class Lease
 {
+    private const ASK_MS = 1_000;
+
     /** @internal Whether another process may have extended it, so that this one's clock proves no loss. */
     public bool $isPortable = false;
     /** @internal Whether another process is expected to release it. */
@@ -41,6 +43,8 @@ class Lease
     /** Null while it is being acquired. */
     private ?int $fencingToken = null;
     private float $safeUntilMs = -INF;
+    /** The clock's jumps that came before it, or that a gateway has been asked about. */
+    private float $knownJumpsMs;
     /** Null if it has no watchdog, or that has stopped. */
     private ?Renewals $renewals = null;
     /** A swap that has had no answer. */
@@ -55,6 +59,7 @@ class Lease
     private function __construct(private LeaseCalls $calls, private Terms $terms)
     {
         $this->pid = (int) getmypid();
+        $this->knownJumpsMs = Clock::$jumpedMs;
     }
 
     /** @internal Use LockClient. */
@@ -119,7 +124,7 @@ class Lease
 
     /**
      * How long it surely still holds. Zero once released, lost or closed, and in a forked child.
-     * It makes a call only if its watchdog must move to another gateway.
+     * It makes a call only if its watchdog must move to another gateway, or the clock has jumped past its end.
      */
     public function remainingMs(): int
     {
@@ -321,11 +326,28 @@ class Lease
         if ($renewals !== null && $renewals === $this->renewals) { // A signal handler may have stopped it meanwhile.
             $this->safeUntilMs = $safeUntilMs;
         }
-        $heldForMs = Clock::msUntil($this->safeUntilMs);
+        $heldForMs = Clock::msUntil($this->safeUntilMs) ?: $this->askAfterJump();
         if ($heldForMs === 0 && $this->renewals !== null) {
             $this->lose();
         }
         return $heldForMs;
+    }
+
+    /** Only a gateway knows whether the machine was suspended, or its clock was set. Returns the time left. */
+    private function askAfterJump(): int
+    {
+        $withoutJumpMs = $this->safeUntilMs + Clock::$jumpedMs - $this->knownJumpsMs;
+        $this->knownJumpsMs = Clock::$jumpedMs;
+        if ($withoutJumpMs > Clock::nowMs() && $this->swapping === null) {
+            try {
+                $isOwn = fn (int $token) => $token === $this->fencingToken;
+                $grant = $this->calls->renew(Limits::MIN_TTL_MS, $isOwn, Clock::nowMs() + self::ASK_MS);
+                $this->safeUntilMs = $grant->safeUntilMs;
+            } catch (LockException $failure) {
+                $this->calls->noteRenewal($failure);
+            }
+        }
+        return Clock::msUntil($this->safeUntilMs);
     }
 
     /** No later message of the watchdog brings it back. */

@@ -10,8 +10,9 @@ use Fenceline\Exception\LockException;
 final class Tls
 {
     /**
-     * @param ?string $caFile A private CA. Default: the system's roots.
+     * @param ?string $caFile A private CA. Default: FENCELINE_CA, or else the system's roots.
      * @param ?string $certFile With $keyFile, the client's certificate for mutual TLS.
+     *     Default: FENCELINE_CERT and FENCELINE_KEY.
      */
     public function __construct(
         public readonly ?string $caFile = null,

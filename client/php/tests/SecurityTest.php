@@ -113,7 +113,8 @@ final class SecurityTest extends GatewayCase
             $store->save($key = new Symfony\Component\Lock\Key("$name:symfony"));
             ($lock = new Fenceline\Laravel\FencelineLock($locks, "$name:laravel", 5))->get();
             $shown = [$locks, $lease, $key, $lock];
-            $calls = [fn () => $locks->acquire($name, waitMs: 0), $lease->renew(...), fn () => $store->exists($key)];
+            $calls = [fn () => $locks->acquire($name, waitMs: 0), $lease->renew(...)];
+            $calls[] = fn () => $store->putOffExpiration($key, 600);
             try { $calls[0](); } catch (Exception $busy) { $shown[] = $busy; }
             echo 'held'; fgets(STDIN);
             foreach ([...$calls, $lock->isOwnedByCurrentProcess(...), $lock->release(...)] as $call) {

@@ -47,6 +47,7 @@ final class SurroundingsTest extends GatewayCase
         ];
         $this->withVariables($variables, function () use ($address): void {
             $this->assertTrue((new LockClient($address))->acquire($this->name)->release());
+            $this->assertTrue((new LockClient($address, tls: new Tls()))->acquire($this->name)->release());
             $refusal = $this->thrown(fn () => (new LockClient($address, self::NEW))->inspect($this->name));
             $this->assertSame(Status::Unauthenticated, $refusal->status);
             $this->assertTrue((new LockClient(self::$address, tls: false))->acquire($this->name)->release());
@@ -156,17 +157,20 @@ final class SurroundingsTest extends GatewayCase
         $this->assertStringContainsString("$proxy->address: ", $loss->getMessage());
     }
 
-    public function testALeaseEndsWhileTheMachineIsSuspendedAndAClockThatGoesBackGivesItNoTime(): void
+    public function testAfterAJumpOfTheClockOnlyAGatewayCanKeepALeaseTrusted(): void
     {
         $output = $this->script(<<<'PHP'
             eval('namespace Fenceline\Internal; function microtime() { return \microtime(true) + $GLOBALS["step"]; }');
             $step = 0;
             $lease = $locks->acquire($name, ttlMs: 60_000);
-            foreach ([-3_600, -3_580, -3_500, -9_000] as $step) {
+            foreach ([-3_600, -3_580, 0, 70, -9_000] as $step) {
                 echo ceil($lease->remainingMs() / 20_000);
+                // As if it had run out during the suspension that comes next.
+                $step === 0 && $locks->forceRelease($name, $lease->fencingToken(), immediate: true);
             }
+            echo $locks->withLock($name, function () { $GLOBALS['step'] += 3_600; return ', held'; });
             PHP)->output();
-        $this->assertSame('3200', $output);
+        $this->assertSame('32300, held', $output);
     }
 
     public function testAGroupHasAsMuchTimeLeftAsItsLastLease(): void

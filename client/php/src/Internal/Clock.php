@@ -6,7 +6,7 @@ namespace Fenceline\Internal;
 
 /**
  * @internal Time that never goes back. The monotonic clock stops while the machine is suspended, and leases don't. So
- * this adds each jump of the wall clock that goes forward. A false one can only end a lease early.
+ * this adds each jump of the wall clock that goes forward.
  */
 final class Clock
 {
@@ -14,7 +14,8 @@ final class Clock
 
     /** How far the wall clock is ahead of the monotonic one. */
     private static float $offsetMs = INF;
-    private static float $jumpedMs = 0;
+    /** The sum of those jumps. */
+    public static float $jumpedMs = 0;
 
     public static function nowMs(): float
     {

@@ -44,7 +44,7 @@ final class Endpoint
         $token = $tokenFile === null ? $token ?? self::variable('FENCELINE_TOKEN') : '';
         $token = $token === '' ? null : self::bearer($token);
         $addresses ??= self::setting('FENCELINE_ADDRESS') ?? '127.0.0.1:50051';
-        $tls = ($tls ?? self::defaultTls()) ?: null;
+        $tls = $tls === false ? null : self::withDefaults($tls);
         $tlsId = $tls === null ? '' : hash('xxh3', "$tls->caFile\0$tls->certFile\0$tls->keyFile");
         $endpoints = [];
         foreach (preg_split('/[\s,]+/', implode(',', (array) $addresses), flags: PREG_SPLIT_NO_EMPTY) as $address) {
@@ -98,11 +98,15 @@ final class Endpoint
         return $token === '' ? null : new \SensitiveParameterValue($token);
     }
 
-    private static function defaultTls(): ?Tls
+    private static function withDefaults(?Tls $tls): ?Tls
     {
-        $files = [self::setting('FENCELINE_CA'), self::setting('FENCELINE_CERT'), self::setting('FENCELINE_KEY')];
-        if (!self::isOn('FENCELINE_TLS') && $files === [null, null, null]) {
-            return null;
+        $files = [
+            $tls?->caFile ?? self::setting('FENCELINE_CA'),
+            $tls?->certFile ?? self::setting('FENCELINE_CERT'),
+            $tls?->keyFile ?? self::setting('FENCELINE_KEY'),
+        ];
+        if ($files === [$tls?->caFile, $tls?->certFile, $tls?->keyFile]) {
+            return $tls ?? (self::isOn('FENCELINE_TLS') ? new Tls() : null);
         }
         try {
             return new Tls(...$files);

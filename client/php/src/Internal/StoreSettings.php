@@ -15,11 +15,7 @@ use Fenceline\Tls;
  */
 final class StoreSettings
 {
-    private const TLS_VARIABLES = [
-        'caFile' => 'FENCELINE_CA',
-        'certFile' => 'FENCELINE_CERT',
-        'keyFile' => 'FENCELINE_KEY',
-    ];
+    private const TLS_FILES = ['caFile', 'certFile', 'keyFile'];
 
     /**
      * @param array<string, mixed> $settings With the keys of a Laravel store.
@@ -47,11 +43,10 @@ final class StoreSettings
         if ($files === null || $files === false) {
             return $files;
         }
-        $variable = static fn ($name) => trim((string) ($_ENV[$name] ?? $_SERVER[$name] ?? getenv($name)), "\"' \r\n");
-        $files = self::given($files === true ? [] : $files) + self::given(array_map($variable, self::TLS_VARIABLES));
-        return array_diff_key($files, self::TLS_VARIABLES) === []
+        $files = self::given($files === true ? [] : $files);
+        return array_diff(array_keys($files), self::TLS_FILES) === []
             ? new Tls(...$files)
-            : throw LockException::invalid("'tls' takes " . implode(', ', array_keys(self::TLS_VARIABLES)));
+            : throw LockException::invalid("'tls' takes " . implode(', ', self::TLS_FILES));
     }
 
     /** @param array<string, mixed> $settings */
