@@ -20,7 +20,9 @@ export interface Candidate extends Pick<CandidateOptions, "onElected" | "onLost"
  * callbacks have returned, however long that takes. If they outlast the lease, it runs out by itself.
  */
 export class Term {
-  /** Resolves once the lock is released, or once it has run out and the candidate will stand no more. */
+  /** Resolves once the lock is released, or has run out. */
+  readonly #handedOver: Promise<void>;
+  /** Resolves once the candidate may stand again, or the lock is handed over and it will stand no more. */
   readonly served: Promise<void>;
   readonly #lease: HeldLease;
   readonly #candidate: Candidate;
@@ -33,7 +35,10 @@ export class Term {
     this.#controller = checkedController(() => lease.remainingMs());
     lease.signal.addEventListener("abort", () => this.#controller.abort(lease.loss));
     // Deferred, so that a callback finds its term in the candidate.
-    this.served = Promise.resolve().then(() => this.#serve());
+    const work = Promise.resolve().then(() => (this.isOn ? this.#lead() : undefined));
+    const released = work.then(() => lease.release({ cooldownMs: this.#cooldownMs })).catch(() => {});
+    this.#handedOver = this.#handOver(work, released);
+    this.served = this.#handedOver.then(() => whicheverFirst(released, candidate.isOver));
   }
 
   get isOn(): boolean {
@@ -48,10 +53,14 @@ export class Term {
     this.#controller.abort(new LockError("RELEASED", `the leader of ${JSON.stringify(lease.name)} resigned`));
   }
 
-  async #serve(): Promise<void> {
-    const work = this.isOn ? this.#lead() : Promise.resolve();
-    const released = work.then(() => this.#lease.release({ cooldownMs: this.#cooldownMs })).catch(() => {});
-    if (await this.#returnsInTime(work)) await released;
+  async #handOver(work: Promise<void>, released: Promise<unknown>): Promise<void> {
+    let isAtWork = true;
+    const returned = work.then(() => {
+      isAtWork = false;
+    });
+    await whicheverFirst(returned, () => realTime.now() >= this.#lease.safeUntil + maxMarginMs);
+    if (isAtWork) this.#candidate.reporter.problem("has no lease, but onElected or onLost hasn't returned");
+    else await released;
   }
 
   async #lead(): Promise<void> {
@@ -66,22 +75,6 @@ export class Term {
     await Promise.all([working, runCallback(this, () => onLost?.(signal.reason)).catch(fail)]);
   }
 
-  /** A candidate that will stand again waits for its work without a limit. Otherwise the lease is the limit. */
-  #returnsInTime(work: Promise<void>): Promise<boolean> {
-    let timer: NodeJS.Timeout;
-    let isLate = false;
-    return new Promise<boolean>((resolve) => {
-      void work.then(() => resolve(true));
-      timer = setInterval(() => {
-        if (realTime.now() < this.#lease.safeUntil + maxMarginMs) return;
-        if (!isLate)
-          this.#candidate.reporter.problem("has no lease, but onElected or onLost hasn't returned");
-        isLate = true;
-        if (this.#candidate.isOver()) resolve(false);
-      }, tickMs);
-    }).finally(() => clearInterval(timer));
-  }
-
   /** It ends with the term, and can't free the lock under running work. */
   #leadersLease(): Lease {
     const lease = this.#lease;
@@ -90,7 +83,7 @@ export class Term {
       const cooldownMs = cooldownOf(options);
       this.#cooldownMs ??= cooldownMs;
       this.stepDown();
-      if (mayWaitFor(this)) await this.served;
+      if (mayWaitFor(this)) await this.#handedOver;
       return lease.loss?.code !== "LOST";
     };
     return {
@@ -106,6 +99,15 @@ export class Term {
       [Symbol.asyncDispose]: async () => void (await release()),
     };
   }
+}
+
+/** Waits until the promise resolves, or the condition is found to hold. */
+function whicheverFirst(promise: Promise<unknown>, condition: () => boolean): Promise<void> {
+  let timer: NodeJS.Timeout;
+  return new Promise<void>((resolve) => {
+    void promise.then(() => resolve());
+    timer = setInterval(() => condition() && resolve(), tickMs);
+  }).finally(() => clearInterval(timer));
 }
 
 /** Work that stops on its signal usually throws one of these. */

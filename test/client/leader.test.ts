@@ -165,14 +165,14 @@ test("a candidate starts no term while its last one still works", async () => {
 test("work that hangs is covered for one more lease after resign, and for none after close", async () => {
   const ttlMs = 1_500;
   const hanging = () => contest({ ttlMs, onElected: () => new Promise(() => {}) });
-  const [resigning, closing] = await Promise.all([hanging(), hanging()]);
+  const [resigning, releasing, closing] = await Promise.all([hanging(), hanging(), hanging()]);
   const endedAt = performance.now();
   void closing.client.close();
-  const resigned = resigning.candidacy.resign();
+  const calls = [resigning.candidacy.resign(), releasing.term.release(), closing.candidacy.done];
   await closing.handedOver();
   expect(resigning.events).toEqual([]);
   await resigning.handedOver();
   expect(performance.now() - endedAt).toBeGreaterThan(1.3 * ttlMs);
-  await Promise.all([resigned, closing.candidacy.done]);
+  await Promise.all(calls);
   expect(resigning.errors).toEqual([expect.stringContaining("hasn't returned")]);
 });
