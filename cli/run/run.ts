@@ -32,7 +32,7 @@ export async function run(name: string, launch: Launch, flags: RunFlags): Promis
   try {
     client = await connect(flags);
     if (flags.verbose) say(`asking for ${JSON.stringify(name)}`);
-    lease = await takeLock(client, name, flags, giveUp);
+    lease = await takeLock(client, name, { ...flags, giveUp });
     const grantedAt = now();
     process.on("SIGTSTP", resumePipeline);
     if (flags.verbose) say(`took ${JSON.stringify(name)} with fencing token ${lease.fencingToken}`);

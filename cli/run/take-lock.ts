@@ -8,9 +8,10 @@ import type { RunFlags } from "./usage.js";
 /** A lease of our own, or that of an enclosing `run`, whose guard is then the `lender`. */
 export type Held = Pick<Lease, "name" | "fencingToken" | "remainingMs" | "release"> &
   Partial<{ signal: AbortSignal; lender: number }>;
+type LockRequest = RunFlags & { giveUp: AbortController };
 
-export async function takeLock(client: LockClient, name: string, flags: RunFlags, giveUp: AbortController) {
-  const { ttl: ttlMs, shared, maxHolders, owner, longLived, wait = Infinity } = flags;
+export async function takeLock(client: LockClient, name: string, flags: LockRequest): Promise<Held> {
+  const { ttl: ttlMs, shared, maxHolders, owner, longLived, wait = Infinity, giveUp } = flags;
   const { signal } = giveUp;
   const options = { ttlMs, mode: shared && "shared", maxHolders, owner, longLived, signal } as const;
   const giveUpAt = now() + (flags.nonblock ? 0 : wait);

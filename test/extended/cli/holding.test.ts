@@ -90,6 +90,9 @@ describe.concurrent("a run inside a run of the same lock", () => {
       child.child.stdin.end();
       const [, outer] = await child.printed(/ends (\d+)\./);
       await until(() => !isAlive(Number(outer)), "the outer command to end");
+      const [{ fencingToken, heldMs }] = await holders(name);
+      const isStillHeld = (holder) => holder.fencingToken === fencingToken && holder.heldMs > heldMs + 6_000;
+      await until(async () => (await holders(name)).some(isStillHeld), "longer than a leftover may run");
       expect(pids.filter(isAlive)).toEqual(pids);
       for (const pid of pids) process.kill(pid, "SIGKILL");
       expect(await aliveAtGrant).toEqual([]);
@@ -116,6 +119,13 @@ describe.concurrent("what a command leaves running", () => {
     expect(await client.withLock("daemon", () => isAlive(Number(pid)))).toBe(false);
     expect(await child.exited).toBe(3);
     expect(child.output).toMatch(new RegExp(`stopping timeout \\(pid ${pid}\\).*\ndrained\n$`));
+  });
+
+  test("is stopped at once after a SIGTERM that only the command got", async () => {
+    const child = start("-x", "hurried", "(sleep 4; echo late) & echo ready; wait");
+    await child.printed(/ready/);
+    expect(await child.kill("SIGTERM")).toBe(143);
+    expect(child.output).toMatch(/^ready\nfenceline: stopping .*\n$/);
   });
 
   test("goes on without the lock after -o", async () => {
