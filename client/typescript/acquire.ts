@@ -100,7 +100,7 @@ function throwIfStopped(transport: Transport, request: Request): void {
   if (request.signal?.aborted) throw cancelledError(request);
 }
 
-function cancelledError({ name, signal }: Request): LockError {
+export function cancelledError({ name, signal }: Pick<Request, "name" | "signal">): LockError {
   const message = `the wait for ${JSON.stringify(name)} was cancelled`;
   return new LockError("CANCELLED", message, { cause: signal?.reason });
 }

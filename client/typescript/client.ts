@@ -1,5 +1,6 @@
 import type { LockInfo__Output } from "../../proto/generated/fenceline/v1/LockInfo.js";
 import { acquire } from "./acquire.js";
+import { batcher } from "./batcher.js";
 import { isInCallback } from "./callbacks.js";
 import { LockElection } from "./election.js";
 import { endpointsFrom } from "./endpoint.js";
@@ -10,6 +11,7 @@ import { acquireAll } from "./lease-group.js";
 import { lockInfo } from "./lock-info.js";
 import {
   count,
+  defaultWaitMs,
   duration,
   flag,
   knownOptions,
@@ -26,6 +28,9 @@ import { defaultRetryMs } from "./timing.js";
 import { call, Transport } from "./transport.js";
 import type {
   AcquireOptions,
+  Batcher,
+  BatcherOptions,
+  BatchWork,
   ClientOptions,
   Election,
   ForceReleaseOptions,
@@ -38,8 +43,6 @@ import type {
   WatchOptions,
 } from "./types.js";
 import { watch } from "./watch.js";
-
-const defaultWaitMs = 30_000;
 
 type Work<T> = (lease: Lease) => T | PromiseLike<T>;
 
@@ -118,6 +121,11 @@ export class LockClient implements AsyncDisposable {
       (name) => requestFrom(name, options, defaultWaitMs),
       (request) => acquire(this.#transport, this.#watchdog, request, "fail") as Promise<HeldLease>,
     );
+  }
+
+  /** For a hot lock: one lease, and one run of the work, serve all the calls that wait for a name. */
+  batcher<Item, Result>(work: BatchWork<Item, Result>, options?: BatcherOptions): Batcher<Item, Result> {
+    return batcher((name, each, run) => this.withLock(name, each, run), work, options);
   }
 
   /** Says who holds a lock and how many wait. A free name has no holders. */

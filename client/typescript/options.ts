@@ -96,13 +96,10 @@ const optionNames = [
   "longLived",
 ] as const;
 const defaultTtlMs = 30_000;
+export const defaultWaitMs = 30_000;
 const defaultOwner = `${hostname().slice(0, 64)}:${process.pid}`;
 
-export function requestFrom(
-  name: string,
-  options: AcquireOptions | undefined,
-  defaultWaitMs: number,
-): Request {
+export function requestFrom(name: string, options: AcquireOptions | undefined, usualWaitMs: number): Request {
   const { ttlMs, waitMs, mode, maxHolders, maxWaiters, owner, signal, autoRenew, longLived } = knownOptions(
     options,
     optionNames,
@@ -111,7 +108,7 @@ export function requestFrom(
     name: lockName(name),
     leaseToken: newLeaseToken(),
     ttlMs: duration("ttlMs", ttlMs ?? defaultTtlMs, minTtlMs, maxTtlMs),
-    waitMs: waitMs === Infinity ? waitMs : duration("waitMs", waitMs ?? defaultWaitMs, 0, maxWaitMs),
+    waitMs: waitMs === Infinity ? waitMs : duration("waitMs", waitMs ?? usualWaitMs, 0, maxWaitMs),
     owner: owner == null ? defaultOwner : text("owner", owner, maxRemarkBytes),
     mode: modeOf(mode, maxHolders != null),
     maxHolders: maxHolders == null ? undefined : count("maxHolders", maxHolders, 1_000_000),

@@ -57,6 +57,27 @@ export interface AcquireOptions {
   longLived?: boolean | undefined;
 }
 
+/** `waitMs` counts for each call, until its batch starts. `maxWaiters` counts places: a batch takes one. */
+export interface BatcherOptions extends Pick<AcquireOptions, "ttlMs" | "waitMs" | "maxWaiters" | "owner"> {
+  /** The most items in one batch. Default: 100. */
+  maxItems?: number | undefined;
+}
+
+/** Returns one result for each item, in their order. An Error or a rejected promise fails only its own call. */
+export type BatchWork<Item, Result> = (
+  lease: Lease,
+  items: readonly Item[],
+) => BatchResults<Result> | PromiseLike<BatchResults<Result>>;
+
+export type BatchResults<Result> = readonly (Result | Error | PromiseLike<Result | Error>)[];
+
+/** Settles after the item's batch has ended. The signal takes the item out, unless its batch has started. */
+export type Batcher<Item, Result> = (
+  name: string,
+  item: Item,
+  options?: Pick<AcquireOptions, "signal">,
+) => Promise<Result>;
+
 export interface ReleaseOptions {
   /** Keeps the lock taken for this long from now, up to 14 days. Default: 0. */
   cooldownMs?: number | undefined;
