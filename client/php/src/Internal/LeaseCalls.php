@@ -168,7 +168,7 @@ final class LeaseCalls
     /** The same for all calls with this name and lease token, and no secret. */
     public function id(): string
     {
-        return $this->id ??= hash('sha256', $this->leaseToken->getValue()) . $this->name;
+        return $this->id ??= base64_encode(hash('sha256', $this->leaseToken->getValue(), true)) . $this->name;
     }
 
     /**
