@@ -4,8 +4,12 @@ import { Driver } from "./drivers/driver.js";
 import { type Capabilities, languages } from "./drivers/languages.js";
 import { FakeStage } from "./fake-stage.js";
 import { acquireAll } from "./scenarios/acquire-all.js";
+import { causes } from "./scenarios/causes.js";
 import { close } from "./scenarios/close.js";
 import { credentials } from "./scenarios/credentials.js";
+import { dns } from "./scenarios/dns.js";
+import { elections } from "./scenarios/elections.js";
+import { files } from "./scenarios/files.js";
 import { gateways } from "./scenarios/gateways.js";
 import { leases } from "./scenarios/leases.js";
 import { locks } from "./scenarios/locks.js";
@@ -15,8 +19,8 @@ import { renewal } from "./scenarios/renewal.js";
 import { Deployment, type Scenario, Stage } from "./stage.js";
 
 // The slowest topics start first.
-const networkTopics = { gateways, nginx, haproxy, credentials, renewal, messages };
-const otherTopics = { leases, close, acquireAll, locks };
+const networkTopics = { gateways, nginx, haproxy, dns, files, credentials, renewal, messages, causes };
+const otherTopics = { elections, leases, close, acquireAll, locks };
 
 let deployment: Deployment;
 beforeAll(async () => {
@@ -36,9 +40,8 @@ describe.for(Object.keys(languages))("%s", (client) => {
   afterAll(() => driver.process.kill());
 
   play("", { ...networkTopics, ...otherTopics }, language, () => new Stage(deployment, driver));
-  if (language.fake) {
-    play("fake ", otherTopics, { ...language, ...language.fake }, () => new FakeStage(deployment, driver));
-  }
+  const fake = { ...language, ...language.fake, network: false };
+  play("fake ", otherTopics, fake, () => new FakeStage(deployment, driver));
 });
 
 function play(

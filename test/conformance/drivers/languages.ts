@@ -21,7 +21,7 @@ export interface Capabilities {
 }
 
 export interface Language extends Capabilities {
-  /** How its `FakeLockClient` differs. */
+  /** How its `FakeLockClient` differs, besides having no network. */
   fake?: Partial<Capabilities>;
   build?(): Promise<void>;
   /** The driver's program and arguments. */
@@ -49,7 +49,6 @@ export const languages: Record<LanguageName, Language> = {
   },
   java: {
     ...everything,
-    fake: { network: false },
     build: buildJava,
     command: () => [
       "java",
@@ -66,7 +65,7 @@ export const languages: Record<LanguageName, Language> = {
     background: false,
     session: false,
     elections: false,
-    fake: { network: false, rivals: false },
+    fake: { rivals: false },
     command: () => ["php", "-d", "display_errors=stderr", join(drivers, "php/main.php")],
   },
 };

@@ -8,6 +8,7 @@ import {
   type Lease,
   LockClient,
 } from "../../../client/typescript/index.js";
+import { FakeLockClient } from "../../../client/typescript/testing/index.js";
 import type {
   CandidateOptions,
   Failure,
@@ -21,6 +22,7 @@ import type {
 
 const clients = new Map<number, LockClient>();
 const holds = new Map<number, Holding>();
+const fakes = new Map<string, FakeLockClient>();
 const candidacies = new Map<number, Candidacy>();
 const waits = new Map<number, AbortController>();
 const work = new Map<number, (fail: boolean) => void>();
@@ -33,7 +35,12 @@ const failureOf = ({ code, message, cause }: Failure): Failure => ({
 });
 const grantOf = ({ name, fencingToken }: Lease): Grant => ({ name, fencingToken });
 
-function open({ address, token, retryMs, caFile, certFile, keyFile }: Settings): LockClient {
+function open({ address, token, retryMs, caFile, certFile, keyFile, fakeGroup }: Settings): LockClient {
+  if (fakeGroup) {
+    const first = fakes.get(fakeGroup) ?? new FakeLockClient();
+    fakes.set(fakeGroup, first);
+    return first.rival();
+  }
   const [ca, cert, key] = [caFile, certFile, keyFile].map((file) => file && readFileSync(file));
   return new LockClient({ address, token, retryMs, tls: ca || cert ? { ca, cert, key } : undefined });
 }

@@ -4,7 +4,24 @@ import { codeOf, eventually, needing, type Scenario, type Stage } from "../stage
 
 const namesOf = (stage: Stage, ...endings: string[]) => endings.map((ending) => stage.name + ending);
 
+const withFixedLease =
+  (busyMs: number): Scenario =>
+  async (stage) => {
+    const [client, names] = [await stage.client(), namesOf(stage, "0", "1")];
+    await client.inspect(names[0]); // Connects, which could take as long as the wait.
+    await stage.observer.take(names[1], { ttlMs: busyMs });
+    const group = await client.acquireAll(names, { ttlMs: 2_500, autoRenew: false });
+    const [early, late] = [await stage.untilHeld(names[0]), await stage.untilHeld(names[1])];
+    expect(early.fencingToken).toBe(group.fencingToken);
+    expect(early.remainingMs).toBeGreaterThan(late.remainingMs - 300);
+    expect(await group.remainingMs()).toBeGreaterThan(1_000);
+    await Promise.all(names.map(stage.untilFree));
+  };
+
 export const acquireAll: Record<string, Scenario> = {
+  "a fixed lease counts from the last grant, after a wait longer than it": withFixedLease(3_300),
+  "a fixed lease counts from the last grant, after a short wait too": withFixedLease(700),
+
   async "it takes each name once, in the order of their UTF-8 bytes"(stage) {
     const client = await stage.client();
     const group = await client.acquireAll(namesOf(stage, "😀", "ｚ", "b", "a", "b"));
