@@ -11,24 +11,20 @@ import type { ScenarioResult } from "./results.js";
 import { Rig, type Settings } from "./rig.js";
 import { crowded, queue, readers, recovery } from "./scenarios/crowds.js";
 import { joining, replicas, threeGateways } from "./scenarios/deployments.js";
-import {
-  oneCaller,
-  oneName,
-  oneNameDistant,
-  oneNameTwoGateways,
-  ownNames,
-  unary,
-} from "./scenarios/peers.js";
+import { acquireAll, modes } from "./scenarios/features.js";
+import { hotLocks } from "./scenarios/hot-lock.js";
+import { oneCaller, oneName, ownNames, unary } from "./scenarios/peers.js";
 import { connecting, greedy, idleWaiters, listing } from "./scenarios/pressure.js";
 import { watchDelay, watched } from "./scenarios/watching.js";
 import { soak } from "./soak.js";
 
 const scenarios = [
+  ...hotLocks,
   ownNames,
   oneName,
-  oneNameDistant,
-  oneNameTwoGateways,
   oneCaller,
+  modes,
+  acquireAll,
   unary,
   replicas,
   threeGateways,

@@ -48,9 +48,15 @@ export class Rig {
     return gateway;
   }
 
-  gateways(count: number, redisUrl: string, label = "gateway", cli: string = cliPath): Promise<Gateway[]> {
+  gateways(
+    count: number,
+    redisUrl: string,
+    label = "gateway",
+    cli: string = cliPath,
+    args: string[] = [],
+  ): Promise<Gateway[]> {
     const labels = Array.from({ length: count }, (_, index) => (index ? `${label} ${index + 1}` : label));
-    return Promise.all(labels.map((each) => this.gateway(redisUrl, each, cli)));
+    return Promise.all(labels.map((each) => this.gateway(redisUrl, each, cli, args)));
   }
 
   worker<C extends Commands>(program: string, label: string = program): Worker<C> {

@@ -6,14 +6,15 @@ import { type Figure, figures, type Row, type Sample } from "./results.js";
 import { type Rig, redisInfo } from "./rig.js";
 import { type Subject, subjects } from "./subjects.js";
 import type { Callers } from "./workers/callers.js";
-import type { Load } from "./workers/load.js";
+import { joinRounds, type Load, type RoundFigures, type Tuning, times } from "./workers/load.js";
 
 /** Each returns the CPU seconds, user and system, that a process has used so far. */
 export type Meters = Partial<Record<"clientUs" | "serverUs" | "redisUs", () => Promise<number>>>;
 
 /** Where a subject's callers connect, and the meters of the processes behind that address. */
 export interface Backend {
-  address: string;
+  /** Each process of callers takes the next of these. A lone process spreads its callers over them. */
+  addresses: string[];
   /** The path of another build of the TypeScript client. */
   client?: string;
   meters: Meters;
@@ -22,11 +23,14 @@ export interface Backend {
 /** One row of a table, and how to measure one round of it. */
 export interface Contender {
   label: string;
-  round(): Promise<Sample>;
+  round(tuning?: Tuning): Promise<Sample>;
 }
 
 export function redisBackend(redis: RedisServer): Backend {
-  return { address: redis.url, meters: { redisUs: () => redisInfo(redis, "used_cpu_user", "used_cpu_sys") } };
+  return {
+    addresses: [redis.url],
+    meters: { redisUs: () => redisInfo(redis, "used_cpu_user", "used_cpu_sys") },
+  };
 }
 
 export function gatewayBackend(gateways: readonly Gateway[], redis: RedisServer): Backend {
@@ -34,8 +38,8 @@ export function gatewayBackend(gateways: readonly Gateway[], redis: RedisServer)
     const each = await Promise.all(gateways.map((gateway) => gateway.metric("process_cpu_seconds_total")));
     return each.reduce((sum, seconds) => sum + seconds);
   }
-  const address = gateways.map((gateway) => gateway.address).join(",");
-  return { address, meters: { ...redisBackend(redis).meters, serverUs } };
+  const addresses = gateways.map((gateway) => gateway.address);
+  return { addresses, meters: { ...redisBackend(redis).meters, serverUs } };
 }
 
 /** Adds to the work's figures the CPU time that each of its cycles took in each process. */
@@ -69,10 +73,30 @@ export async function startCallers(
   load: Load,
   label: string = subjects[subject].label,
 ): Promise<Contender> {
-  const worker = rig.worker<Callers>("callers", `callers ${label}`);
-  await worker.run("connect", subject, backend.address, store.url, load, backend.client);
-  const meters = { ...backend.meters, clientUs: () => worker.cpuSeconds() };
-  return { label, round: () => metered(meters, () => worker.run("round", rig.settings.seconds)) };
+  const { processes = 1 } = load;
+  const { addresses, client } = backend;
+  const workers = await times(processes, async (index) => {
+    const worker = rig.worker<Callers>("callers", `callers ${label}${index ? ` ${index + 1}` : ""}`);
+    const own = processes > 1 ? [addresses[index % addresses.length] as string] : addresses;
+    await worker.run(
+      "connect",
+      subject,
+      own,
+      store.url,
+      { ...load, callers: load.callers / processes },
+      client,
+    );
+    return worker;
+  });
+  const clientUs = async (): Promise<number> =>
+    (await Promise.all(workers.map((worker) => worker.cpuSeconds()))).reduce((sum, each) => sum + each);
+  const round = async (tuning?: Tuning): Promise<RoundFigures> => {
+    const rounds = await Promise.all(
+      workers.map((worker) => worker.run("round", rig.settings.seconds, tuning)),
+    );
+    return joinRounds(rounds, load.contended ? await workers[0]?.run("takeCounter") : undefined);
+  };
+  return { label, round: (tuning) => metered({ ...backend.meters, clientUs }, () => round(tuning)) };
 }
 
 /** Starts the baseline's gateways and client on a Redis of their own. Empty if there is no baseline. */

@@ -5,6 +5,14 @@ export const subjects = {
     setUp:
       "the TypeScript client and a separate gateway, both with default settings: watchdog, metrics and recovery on",
   },
+  balanced: {
+    label: "Fenceline, one balanced address",
+    setUp: "each process reaches only one of the gateways, as it would through a load balancer",
+  },
+  batcher: {
+    label: "Fenceline, batcher",
+    setUp: "one lease, one read and one write serve all the orders that wait in a process",
+  },
   redlock: {
     label: "redlock",
     setUp:
@@ -17,6 +25,10 @@ export const subjects = {
   "redis-semaphore": {
     label: "redis-semaphore",
     setUp: "`Mutex`, with its watchdog and its default retry every 10 ms",
+  },
+  "redis-semaphore-tuned": {
+    label: "redis-semaphore, best retry",
+    setUp: "the same, at whichever of 1, 2, 5, 20, 50, 100 and 200 ms was fastest in a trial round",
   },
   "set-nx": {
     label: "SET NX, auto-pipelined",
@@ -45,6 +57,7 @@ export const peers: readonly Subject[] = [
   "redlock",
   "redlock-pipelined",
   "redis-semaphore",
+  "redis-semaphore-tuned",
   "set-nx",
   "etcd",
 ];

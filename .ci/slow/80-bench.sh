@@ -10,10 +10,10 @@ smoke=(node dist/bench/main.js --rounds 1 --seconds 0.15 --scale 0.01)
 # These mostly wait for processes to start, so they run side by side.
 {
   node dist/bench/main.js --soak 3 --out "$out/soak"
-  "${smoke[@]}" --only one-name-distant,one-name-two-gateways,one-caller --baseline HEAD --out "$out/baseline"
+  "${smoke[@]}" --only hot-lock-replica,one-caller --baseline HEAD --out "$out/baseline"
 } &
 soak=$!
-"${smoke[@]}" --only replicas,three-gateways,crowded,queue,readers,recovery,joining,watch-delay,watched \
+"${smoke[@]}" --only replicas,three-gateways,crowded,queue,readers,recovery,joining,watch-delay,watched,modes,acquire-all \
   --out "$out/alone" &
 alone=$!
 "${smoke[@]}" --only own-names,one-name,unary,greedy,connecting,idle-waiters,listing --out "$out/peers"

@@ -70,10 +70,10 @@ function describeScenario({ name, title, runs }: ScenarioResult): string {
       return index === 0 ? formatSpread(values, shown) : formatNumber(values?.[shown]);
     }),
   ]);
-  const ping = spread(rows.flatMap((row) => valuesOf(row, "pingMs")));
+  const added = spread(rows.flatMap((row) => valuesOf(row, "addedMs")));
   return [
     `### ${title} (\`${name}\`)`,
-    ...(ping ? [`The measured round trip of a \`PING\` was ${formatSpread(ping, "median", " ms")}.`] : []),
+    ...(added ? [`A link added ${formatSpread(added, "median", " ms")} to a \`PING\`.`] : []),
     table(["", ...columns.map((figure) => figures[figure].heading)], cells),
   ].join("\n\n");
 }

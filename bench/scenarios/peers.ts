@@ -11,11 +11,8 @@ import {
   redisBackend,
   startBaseline,
   startCallers,
-  takeTurns,
-  warmUp,
 } from "../rounds.js";
 import type { Subject } from "../subjects.js";
-import type { Distance } from "../workers/distance.js";
 import type { Load } from "../workers/load.js";
 import type { NoOpServer } from "../workers/no-op-server.js";
 import { cpuColumns, latencyColumns, ownNamesLoad, rateColumns, type Scenario } from "./scenario.js";
@@ -33,33 +30,21 @@ const oneNameColumns: Figure[] = [
   ...cpuColumns,
 ];
 
-/** The Redis that the subjects share, the URL at which they reach it, and how many gateways Fenceline has. */
-interface Layout {
-  redis: RedisServer;
-  url: string;
-  gateways: number;
-}
-
-async function plainLayout(): Promise<Layout> {
-  const redis = await RedisServer.start();
-  return { redis, url: redis.url, gateways: 1 };
-}
-
-async function startBackend(rig: Rig, subject: Subject, { redis, url, gateways }: Layout): Promise<Backend> {
+async function startBackend(rig: Rig, subject: Subject, redis: RedisServer): Promise<Backend> {
   switch (subject) {
     case "fenceline":
     case "unary":
-      return gatewayBackend(await rig.gateways(gateways, url), redis);
+      return gatewayBackend([await rig.gateway(redis.url)], redis);
     case "etcd": {
       const etcd = await Etcd.start();
-      return { address: etcd.address, meters: { serverUs: () => etcd.cpuSeconds() } };
+      return { addresses: [etcd.address], meters: { serverUs: () => etcd.cpuSeconds() } };
     }
     case "no-op": {
       const server = rig.worker<NoOpServer>("no-op-server");
-      return { address: await server.run("listen"), meters: { serverUs: () => server.cpuSeconds() } };
+      return { addresses: [await server.run("listen")], meters: { serverUs: () => server.cpuSeconds() } };
     }
     default:
-      return { ...redisBackend(redis), address: url };
+      return redisBackend(redis);
   }
 }
 
@@ -67,7 +52,7 @@ function startSubjects(
   rig: Rig,
   wanted: readonly Subject[],
   load: Load,
-  layout: Layout,
+  redis: RedisServer,
 ): Promise<Contender[]> {
   let chosen = wanted.filter((subject) => rig.settings.subjects.includes(subject));
   if (chosen.includes("etcd") && !etcdVersion) {
@@ -76,15 +61,15 @@ function startSubjects(
   }
   return Promise.all(
     chosen.map(async (subject) =>
-      startCallers(rig, subject, await startBackend(rig, subject, layout), layout, load),
+      startCallers(rig, subject, await startBackend(rig, subject, redis), redis, load),
     ),
   );
 }
 
 /** Runs the subjects and the baseline in turn. */
 async function compare(rig: Rig, wanted: readonly Subject[], load: Load, shown: Figure): Promise<Row[]> {
-  const layout = await plainLayout();
-  const contenders = await Promise.all([startSubjects(rig, wanted, load, layout), startBaseline(rig, load)]);
+  const redis = await RedisServer.start();
+  const contenders = await Promise.all([startSubjects(rig, wanted, load, redis), startBaseline(rig, load)]);
   return interleave(rig, contenders.flat(), shown);
 }
 
@@ -109,39 +94,6 @@ export const oneName: Scenario = {
   },
 };
 
-export const oneNameDistant: Scenario = {
-  name: "one-name-distant",
-  title: "64 callers on one name, with Redis 1 ms away",
-  hasPeers: true,
-  async run(rig) {
-    const layout = await plainLayout();
-    const proxy = rig.worker<Distance>("distance");
-    const url = await proxy.run("listen", layout.redis.port);
-    const near = await startSubjects(rig, ["fenceline", "redis-semaphore"], oneNameLoad, { ...layout, url });
-    // With the delay, a warm-up would have too few cycles.
-    for (const contender of near) await warmUp(rig, contender, "rate");
-    await proxy.run("setRoundTrip", 1);
-    const distant = near.map(({ label, round }) => ({
-      label,
-      round: async () => ({ ...(await round()), pingMs: await proxy.run("pingMs") }),
-    }));
-    const rows = await takeTurns(rig, distant, "rate");
-    return { columns: oneNameColumns, rows };
-  },
-};
-
-export const oneNameTwoGateways: Scenario = {
-  name: "one-name-two-gateways",
-  title: "64 callers on one name, spread over two gateways",
-  hasPeers: true,
-  async run(rig) {
-    const layout = { ...(await plainLayout()), gateways: 2 };
-    const contenders = await startSubjects(rig, ["fenceline", "redis-semaphore"], oneNameLoad, layout);
-    const rows = await interleave(rig, contenders, "rate");
-    return { columns: oneNameColumns, rows };
-  },
-};
-
 export const oneCaller: Scenario = {
   name: "one-caller",
   title: "One caller",
@@ -157,7 +109,7 @@ export const unary: Scenario = {
   name: "unary",
   title: "64 callers making unary calls from a generated stub",
   async run(rig) {
-    const contenders = await startSubjects(rig, ["unary", "no-op"], ownNamesLoad, await plainLayout());
+    const contenders = await startSubjects(rig, ["unary", "no-op"], ownNamesLoad, await RedisServer.start());
     const rows = await interleave(rig, contenders, "rate");
     return { columns: rateColumns, rows };
   },

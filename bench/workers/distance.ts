@@ -1,4 +1,4 @@
-// A proxy that makes Redis as distant as it is in a real network.
+// A proxy that makes each server as distant as it is in a real network.
 //
 // Requests wait for the whole round trip, and replies pass at once. A caller can't tell that from half
 // the delay each way, and it needs half as many timers.
@@ -22,50 +22,60 @@ function runTimerThread(port: MessagePort): void {
 }
 
 let delayMs = 0;
-let pinger: Redis;
+const delayed: (() => void)[] = [];
+let timer: Worker | undefined;
 
-async function pingMs(): Promise<number> {
+function later(action: () => void): void {
+  if (delayMs === 0 && delayed.length === 0) {
+    action();
+    return;
+  }
+  timer ??= new Worker(new URL(import.meta.url)).on("message", () => delayed.shift()?.());
+  delayed.push(action);
+  timer.postMessage(nowMs() + delayMs);
+}
+
+/** Returns the port that leads to this one. */
+async function listen(port: number): Promise<number> {
+  const proxy = createServer({ noDelay: true }, (caller) => {
+    const server = connect({ port, host: "127.0.0.1", noDelay: true });
+    caller.on("data", (data) => later(() => server.write(data)));
+    caller.on("close", () => later(() => server.end()));
+    server.pipe(caller);
+    for (const socket of [caller, server]) socket.on("error", () => caller.destroy());
+  });
+  await once(proxy.listen(0, "127.0.0.1"), "listening");
+  return (proxy.address() as AddressInfo).port;
+}
+
+let pingers: { direct: Redis; proxied: Redis };
+
+async function pingMs(redis: Redis): Promise<number> {
   const times: number[] = [];
   while (times.length < 51) {
     const began = nowMs();
-    await pinger.ping();
+    await redis.ping();
     times.push(nowMs() - began);
   }
   return median(times);
 }
 
+const addedMs = async (): Promise<number> => (await pingMs(pingers.proxied)) - (await pingMs(pingers.direct));
+
 const commands = {
-  /** Returns the proxy's URL. It adds no delay until `setRoundTrip`. */
-  async listen(redisPort: number): Promise<string> {
-    const delayed: (() => void)[] = [];
-    const timer = new Worker(new URL(import.meta.url)).on("message", () => delayed.shift()?.());
-    function later(action: () => void): void {
-      if (delayMs === 0 && delayed.length === 0) action();
-      else {
-        delayed.push(action);
-        timer.postMessage(nowMs() + delayMs);
-      }
-    }
-    const server = createServer({ noDelay: true }, (caller) => {
-      const redis = connect({ port: redisPort, host: "127.0.0.1", noDelay: true });
-      caller.on("data", (data) => later(() => redis.write(data)));
-      caller.on("close", () => later(() => redis.end()));
-      redis.pipe(caller);
-      for (const socket of [caller, redis]) socket.on("error", () => caller.destroy());
-    });
-    await once(server.listen(0, "127.0.0.1"), "listening");
-    const url = `redis://127.0.0.1:${(server.address() as AddressInfo).port}`;
-    pinger = new Redis(url);
-    return url;
+  listen,
+  addedMs,
+
+  /** Names an idle Redis, with which the delay is measured. */
+  async pingAt(port: number): Promise<void> {
+    pingers = { direct: new Redis(port), proxied: new Redis(await listen(port)) };
   },
 
-  /** Loopback and the proxy take time too, so the delay is corrected until a PING takes about this long. */
-  async setRoundTrip(wantedMs: number): Promise<void> {
+  /** The proxy takes time too, so the delay is corrected until a PING takes this much longer through it. */
+  async addRoundTrip(wantedMs: number): Promise<void> {
     delayMs = wantedMs;
-    for (let step = 0; step < 3; step++) delayMs = Math.max(0, delayMs + wantedMs - (await pingMs()));
+    for (let step = 0; step < 5; step++) delayMs = Math.max(0.001, delayMs + wantedMs - (await addedMs()));
   },
-
-  pingMs,
 };
 
 export type Distance = typeof commands;

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Redis } from "ioredis";
 import { Mutex } from "redis-semaphore";
 import type RedlockClass from "../../node_modules/redlock/dist/index.js";
-import { type Locker, ttlMs, waitMs } from "./load.js";
+import { type Locker, type Tuning, ttlMs, waitMs } from "./load.js";
 
 // Its package doesn't export its types.
 const Redlock: typeof RedlockClass = createRequire(import.meta.url)("redlock").default;
@@ -18,10 +18,11 @@ export function redlock(url: string, enableAutoPipelining: boolean): Locker {
   return (name) => locks.acquire([name], ttlMs);
 }
 
-export function redisSemaphore(url: string): Locker {
+export function redisSemaphore(url: string, tuning: Tuning): Locker {
   const redis = new Redis(url);
   return async (name) => {
-    const mutex = new Mutex(redis, name, { lockTimeout: ttlMs, acquireTimeout: waitMs });
+    const retryInterval = tuning.retryMs ?? retryMs;
+    const mutex = new Mutex(redis, name, { lockTimeout: ttlMs, acquireTimeout: waitMs, retryInterval });
     await mutex.acquire();
     return mutex;
   };

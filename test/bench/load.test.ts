@@ -1,6 +1,6 @@
 import { Redis } from "ioredis";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { runLoad } from "../../bench/workers/load.js";
+import { joinRounds, runLoad } from "../../bench/workers/load.js";
 import { RedisServer } from "../framework/redis.js";
 
 const load = { callers: 4, contended: true };
@@ -16,6 +16,12 @@ test("a lock that lets everyone in is caught", async () => {
   expect((await runLoad(noLock, load, 0.1, store)).violations).toBeGreaterThan(0);
 });
 
+test("so is an update that another process has overwritten", () => {
+  const round = { cycles: 5, violations: 0 };
+  expect(joinRounds([round, round], 10).violations).toBe(0);
+  expect(joinRounds([round, round], 9).violations).toBe(1);
+});
+
 test("a first-come lock has no violations and even turns, and every cycle is counted", async () => {
   let last = Promise.resolve();
   function firstCome() {
@@ -26,6 +32,7 @@ test("a first-come lock has no violations and even turns, and every cycle is cou
     });
     return before.then(() => ({ release: async () => release() }));
   }
+  await store.del("counter");
   const tally = await runLoad(firstCome, load, 0.1, store);
   expect(tally.violations).toBe(0);
   expect(tally.mostTurns - tally.fewestTurns).toBeLessThanOrEqual(1);

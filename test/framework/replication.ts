@@ -19,7 +19,10 @@ export function infoFields(reply: unknown): Record<string, string | undefined> {
 }
 
 /** Waits until each replica follows the primary and has loaded its data. */
-export async function replicating(primary: RedisServer, replicas: readonly RedisServer[]): Promise<void> {
+export async function replicating(
+  primary: { port: number },
+  replicas: readonly RedisServer[],
+): Promise<void> {
   for (const replica of replicas) {
     await until(async () => {
       const info = infoFields(await replica.call("INFO", "replication"));

@@ -1,0 +1,35 @@
+import type { Gateway } from "../test/framework/gateway.js";
+import { RedisServer } from "../test/framework/redis.js";
+import type { Rig } from "./rig.js";
+import type { Contender } from "./rounds.js";
+import type { Worker } from "./worker.js";
+import type { Distance } from "./workers/distance.js";
+
+/** Links that are as slow as a real network's. They add no delay until `addRoundTrip`. */
+export class Network {
+  private constructor(private readonly proxy: Worker<Distance>) {}
+
+  static async start(rig: Rig): Promise<Network> {
+    const proxy = rig.worker<Distance>("distance");
+    await proxy.run("pingAt", (await RedisServer.start()).port);
+    return new Network(proxy);
+  }
+
+  /** Returns the port that leads there. */
+  linkTo(port: number): Promise<number> {
+    return this.proxy.run("listen", port);
+  }
+
+  async addressOf({ address }: Gateway): Promise<string> {
+    return `127.0.0.1:${await this.linkTo(Number(address.split(":").at(-1)))}`;
+  }
+
+  addRoundTrip(ms: number): Promise<void> {
+    return this.proxy.run("addRoundTrip", ms);
+  }
+
+  /** The contender's rounds also say what a link really added. */
+  measuring({ label, round }: Contender): Contender {
+    return { label, round: async () => ({ ...(await round()), addedMs: await this.proxy.run("addedMs") }) };
+  }
+}
