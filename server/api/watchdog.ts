@@ -28,24 +28,16 @@ const handedOver = new Refusal(
 const silent = new Refusal("UNAVAILABLE", "the caller's host has stopped answering");
 const overdue = new Overdue("max_hold_ms or the deadline has passed, so the lease is no longer renewed");
 
-/**
- * A lease token can outlive a lease: a swap gives it a newer one, and an old copy of Redis an older one. Such
- * a lease must keep its own length, so a renewal of 1 ms first asks which lease it is. Inspect would wait for
- * the recovery window.
- */
+/** A lease token can outlive a lease: a swap gives it a newer one, and an old copy of Redis an older one. */
 export async function renewOnce(
   locks: LockService,
   { name, leaseToken, ttlMs }: RenewRequest,
   fencingToken: number,
   call: Call,
 ): Promise<{ ttlMs: number }> {
-  const renewFor = async (ms: number): Promise<{ ttlMs: number }> => {
-    const renewed = await locks.renew({ name, leaseToken, ttlMs: ms }, call);
-    if (renewed.fencingToken === fencingToken) return renewed;
-    throw renewed.fencingToken > fencingToken ? lost : olderLease;
-  };
-  await renewFor(1);
-  return renewFor(ttlMs);
+  const renewed = await locks.renew({ name, leaseToken, ttlMs, fencingToken }, call);
+  if (renewed.fencingToken === fencingToken) return renewed;
+  throw renewed.fencingToken > fencingToken ? lost : olderLease;
 }
 
 export class Watchdog {

@@ -1,6 +1,6 @@
 // The interface between the gateway's logic and Redis. It hides batching, topology and confirmation. Times
 // are readings of the gateway's clock, except in a `Lease`, which keeps Redis's.
-import type { AcquireRequest, Activity, LockInfo, Mode, TopRequest } from "./types.js";
+import type { AcquireRequest, Activity, LockInfo, Mode, RenewRequest, TopRequest } from "./types.js";
 
 /** The names of the roster and of the tombstones start with this. A caller's name can't contain it. */
 export const reservedPrefix = "\uFFFD";
@@ -90,7 +90,7 @@ export interface Operations {
     in: AcquireRequest;
     out: Confirmed<"held"> | Busy | Plain<"lost" | "ending" | "mismatch" | "crowded">;
   };
-  renew: { in: { name: string; leaseToken: string; ttlMs: number }; out: Confirmed<"held"> | Plain<"lost"> };
+  renew: { in: RenewRequest; out: Confirmed<"held"> | Plain<"lost"> };
   release: {
     in: {
       name: string;

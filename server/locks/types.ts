@@ -52,6 +52,8 @@ export interface RenewRequest {
   name: string;
   leaseToken: string;
   ttlMs: number;
+  /** If set, a lease with another fencing token keeps its deadline. The answer says which lease it is. */
+  fencingToken?: number;
 }
 
 export interface ReleaseRequest {

@@ -174,7 +174,7 @@ const encoders: { [K in Kind]: (input: Input<K>) => unknown[] } = {
     const { name, leaseToken, replaces, ttlMs, owner } = request;
     return ["swap", name, leaseToken, replaces, modeNumberOf(request), limitOf(request), ttlMs, owner];
   },
-  renew: ({ name, leaseToken, ttlMs }) => ["renew", name, leaseToken, ttlMs],
+  renew: ({ name, leaseToken, ttlMs, fencingToken = 0 }) => ["renew", name, leaseToken, ttlMs, fencingToken],
   release: ({ name, leaseToken, cooldownMs, fencingToken, describesFromMs }) => [
     "release",
     name,

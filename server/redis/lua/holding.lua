@@ -10,12 +10,14 @@ local now = call.now
 
 local holding = {}
 
+-- With a `fence`, a lease that has another fencing token is only reported, and keeps its deadline.
 -- held, lost, later
-function holding.renew(lock, token, ttl)
+function holding.renew(lock, token, ttl, fence)
   if not call.may_renew then return "later" end
   local lease = rules.find(lock, token)
   if lease and lease.state == HELD and lease.deadline >= now then
-    return "held", leases.confirm(lock, lease, math.max(lease.deadline, now + (ttl > 0 and ttl or lease.ttl)))
+    local wanted = (fence == 0 or fence == lease.fence) and now + (ttl > 0 and ttl or lease.ttl) or 0
+    return "held", leases.confirm(lock, lease, math.max(lease.deadline, wanted))
   end
   return call.may_grant and "lost" or "later"
 end

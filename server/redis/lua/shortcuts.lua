@@ -99,10 +99,11 @@ local function acquire(name, bytes, token, attempt, mode, limit, ttl, owner, sta
   return record, "queued", counter
 end
 
-local function renew(name, bytes, token, asked_ttl)
+local function renew(name, bytes, token, asked_ttl, only_fence)
   local form, waiters, flag, state, mode, limit, fence, deadline, since, ttl, granter, _, extra, holder,
     owner = layout.unpack_mutex(bytes)
   if holder ~= token or flag ~= PUBLISHED or state ~= HELD or deadline < now then return end
+  if only_fence > 0 and only_fence ~= fence then return end
   deadline = math.max(deadline, now + (asked_ttl > 0 and asked_ttl or ttl))
   scored = add(scored, string.format("%d", deadline), name)
   local row = layout.row(name, token, owner, fence, deadline, since, state, mode, limit, ttl, extra,
