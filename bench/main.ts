@@ -5,7 +5,7 @@ import { projectRoot } from "../test/framework/gateway.js";
 import { buildBaseline } from "./baseline.js";
 import { parseOptions } from "./options.js";
 import { type Benchmark, fullReport, reportForUsers } from "./report/benchmark.js";
-import { type Report, toJson, writeDocs } from "./report/docs.js";
+import { type Part, type Report, toJson, writeDocs } from "./report/docs.js";
 import { provenance } from "./report/provenance.js";
 import type { ScenarioResult } from "./results.js";
 import { Rig, type Settings } from "./rig.js";
@@ -15,32 +15,34 @@ import { acquireAll, modes } from "./scenarios/features.js";
 import { hotLocks } from "./scenarios/hot-lock.js";
 import { oneCaller, oneName, ownNames, unary } from "./scenarios/peers.js";
 import { connecting, greedy, idleWaiters, listing } from "./scenarios/pressure.js";
+import type { Scenario } from "./scenarios/scenario.js";
 import { watchDelay, watched } from "./scenarios/watching.js";
 import { soak } from "./soak.js";
 
-const scenarios = [
-  ...hotLocks,
-  ownNames,
-  oneName,
-  oneCaller,
-  modes,
-  acquireAll,
-  unary,
-  replicas,
-  threeGateways,
-  crowded,
-  queue,
-  readers,
-  recovery,
-  joining,
-  greedy,
-  connecting,
-  idleWaiters,
-  listing,
-  watchDelay,
-  watched,
-];
-const options = parseOptions(scenarios.map(({ name }) => name));
+const parts: Partial<Record<Part, Scenario[]>> = {
+  "hot-lock": [...hotLocks, modes, acquireAll],
+  benchmark: [
+    ownNames,
+    oneName,
+    oneCaller,
+    unary,
+    replicas,
+    threeGateways,
+    crowded,
+    queue,
+    readers,
+    recovery,
+    joining,
+    greedy,
+    connecting,
+    idleWaiters,
+    listing,
+    watchDelay,
+    watched,
+  ],
+};
+const names = Object.values(parts).flatMap((scenarios) => scenarios.map(({ name }) => name));
+const options = parseOptions(names, Object.keys(parts));
 const origin = provenance(process.argv.slice(2));
 
 /** A failure is reported and fails the run, but the other scenarios still run. */
@@ -62,9 +64,8 @@ async function attempt<T>(
 }
 
 /** A scenario's runs are minutes apart, so that one slow period of the machine doesn't cover them all. */
-async function runScenarios(settings: Settings): Promise<Benchmark> {
-  const { only, runs, rounds, seconds } = options;
-  const chosen = scenarios.filter(({ name }) => only.includes(name));
+async function runScenarios(part: Part, chosen: readonly Scenario[], settings: Settings): Promise<Benchmark> {
+  const { runs, rounds, seconds } = options;
   const results = chosen.map(({ name, title }): ScenarioResult => ({ name, title, runs: [] }));
   for (let run = 1; run <= runs; run++) {
     for (const [index, scenario] of chosen.entries()) {
@@ -77,7 +78,14 @@ async function runScenarios(settings: Settings): Promise<Benchmark> {
       if (outcome) results[index]?.runs.push(outcome);
     }
   }
-  return { ...origin, runs, rounds, seconds, scenarios: results.filter((result) => result.runs.length > 0) };
+  return {
+    ...origin,
+    part,
+    runs,
+    rounds,
+    seconds,
+    scenarios: results.filter((result) => result.runs.length > 0),
+  };
 }
 
 function publish(report: Report, forUsers: Report = report): void {
@@ -101,9 +109,13 @@ if (options.soak) {
   if (report) publish(report);
   if (report?.grew) process.exitCode = 1;
 } else {
-  const benchmark = await runScenarios(settings);
   const label = settings.baseline?.label;
-  publish(fullReport(benchmark, label), reportForUsers(benchmark, label));
+  for (const [part, scenarios] of Object.entries(parts)) {
+    const chosen = scenarios.filter(({ name }) => options.only.includes(name));
+    if (chosen.length === 0 || part !== (options.part ?? part)) continue;
+    const benchmark = await runScenarios(part as Part, chosen, settings);
+    publish(fullReport(benchmark, label), reportForUsers(benchmark, label));
+  }
 }
 // A failed scenario can leave a client or a timer behind.
 process.stdout.write("", () => process.exit());

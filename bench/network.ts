@@ -30,6 +30,9 @@ export class Network {
 
   /** The contender's rounds also say what a link really added. */
   measuring({ label, round }: Contender): Contender {
-    return { label, round: async () => ({ ...(await round()), addedMs: await this.proxy.run("addedMs") }) };
+    return {
+      label,
+      round: async (tuning) => ({ ...(await round(tuning)), addedMs: await this.proxy.run("addedMs") }),
+    };
   }
 }

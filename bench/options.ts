@@ -9,6 +9,7 @@ export interface Options extends Omit<Settings, "baseline"> {
   /** A commit. */
   baseline?: string;
   only: readonly string[];
+  part?: string;
   /** Seconds. */
   soak?: number;
   writeDocs?: true;
@@ -37,10 +38,11 @@ function someOf(flags: string, known: readonly string[]): Option {
     });
 }
 
-export function parseOptions(scenarios: readonly string[]): Options {
+export function parseOptions(scenarios: readonly string[], parts: readonly string[]): Options {
   const program = new Command("npm run bench --")
     .description("Measures Fenceline beside other locks. docs/performance.md has the method.")
     .addOption(someOf("--only <scenarios>", scenarios))
+    .addOption(new Option("--part <part>", "the scenarios of one part of the report").choices(parts))
     .addOption(someOf("--subjects <subjects>", Object.keys(subjects)))
     .option("--runs <count>", "runs of each scenario with peers, each on fresh processes", whole, 1)
     .option("--rounds <count>", "rounds after the warm-up", whole, 5)
@@ -50,7 +52,7 @@ export function parseOptions(scenarios: readonly string[]): Options {
       new Option("--soak [seconds]", "watch memory under churn instead")
         .preset("600")
         .argParser(positive)
-        .conflicts(["only", "subjects", "runs", "rounds", "seconds", "scale", "baseline"]),
+        .conflicts(["only", "part", "subjects", "runs", "rounds", "seconds", "scale", "baseline"]),
     )
     .addOption(
       new Option("--node-flags <flags>", 'for the gateway and the callers, such as "--cpu-prof"')
@@ -60,12 +62,10 @@ export function parseOptions(scenarios: readonly string[]): Options {
     .option("--baseline <commit>", "an earlier commit to run beside this checkout")
     .option("--out <folder>", "for the JSON, the chart, logs and profiles", "bench-results")
     .addOption(
-      new Option("--write-docs", "put the figures of a whole run or a soak in docs/performance.*").conflicts([
-        "only",
-        "subjects",
-        "scale",
-        "nodeFlags",
-      ]),
+      new Option(
+        "--write-docs",
+        "put the figures of a whole run, a part or a soak in docs/performance.*",
+      ).conflicts(["only", "subjects", "scale", "nodeFlags"]),
     );
   const options = program.parse().opts<Options>();
   if (options.writeDocs && options.soak !== undefined && options.soak < shortestJudgedSeconds) {

@@ -91,9 +91,8 @@ export async function startCallers(
   const clientUs = async (): Promise<number> =>
     (await Promise.all(workers.map((worker) => worker.cpuSeconds()))).reduce((sum, each) => sum + each);
   const round = async (tuning?: Tuning): Promise<RoundFigures> => {
-    const rounds = await Promise.all(
-      workers.map((worker) => worker.run("round", rig.settings.seconds, tuning)),
-    );
+    const seconds = (tuning?.length ?? 1) * rig.settings.seconds;
+    const rounds = await Promise.all(workers.map((worker) => worker.run("round", seconds, tuning)));
     return joinRounds(rounds, load.contended ? await workers[0]?.run("takeCounter") : undefined);
   };
   return { label, round: (tuning) => metered({ ...backend.meters, clientUs }, () => round(tuning)) };

@@ -52,6 +52,8 @@ export const subjects = {
 
 export type Subject = keyof typeof subjects;
 
+export const ourSubjects: readonly Subject[] = ["fenceline", "balanced", "batcher"];
+
 /** The locks that a user might choose instead. The other subjects show what a part of Fenceline costs. */
 export const peers: readonly Subject[] = [
   "redlock",

@@ -10,14 +10,15 @@ import {
   spread,
   valuesOf,
 } from "../results.js";
-import { peers, type Subject, subjects } from "../subjects.js";
+import { peers as allPeers, ourSubjects, type Subject, subjects } from "../subjects.js";
 import { drawChart } from "./chart.js";
-import type { Report } from "./docs.js";
+import type { Part, Report } from "./docs.js";
 import { describeEstimate, estimate } from "./estimate.js";
 import { formatNumber, formatSpread, table } from "./format.js";
 import { describeProvenance, type Provenance } from "./provenance.js";
 
 export interface Benchmark extends Provenance {
+  part: Part;
   runs: number;
   rounds: number;
   seconds: number;
@@ -25,24 +26,31 @@ export interface Benchmark extends Provenance {
 }
 
 /** Fenceline's figure divided by the peer's: one ratio for each run in which both took part. */
-function ratiosOfRuns({ runs }: ScenarioResult, figure: Figure, peer: Subject): number[] {
+function ratiosOfRuns({ runs }: ScenarioResult, figure: Figure, ours: Subject, peer: Subject): number[] {
   return runs.flatMap(({ rows }) => {
     const rowOf = (subject: Subject) => rows.find(({ label }) => label === subjects[subject].label);
-    const values = ratio(figure, rowOf("fenceline"), rowOf(peer));
+    const values = ratio(figure, rowOf(ours), rowOf(peer));
     return values.length > 0 ? median(values) : [];
   });
 }
 
 function describeComparisons(scenarios: readonly ScenarioResult[]): string[] {
   const twoDigits = (value: number): number => Number(value.toPrecision(value < 1 ? 2 : 3));
+  const peers = allPeers.filter((peer) =>
+    scenarios.some((each) => ratiosOfRuns(each, "rate", "fenceline", peer).length > 0),
+  );
   function compare(figure: Figure, explanation: string): string[] {
-    const rows = scenarios.flatMap((scenario) => {
-      const ratios = peers.map((peer) => spread(ratiosOfRuns(scenario, figure, peer).map(twoDigits)));
-      const cells = ratios.map((values) =>
-        formatSpread(values && { ...values, median: twoDigits(values.median) }, "median", "×"),
-      );
-      return ratios.some(Boolean) ? [[scenario.title, ...cells]] : [];
-    });
+    const rows = scenarios.flatMap((scenario) =>
+      ourSubjects.flatMap((ours) => {
+        const ratios = peers.map((peer) => spread(ratiosOfRuns(scenario, figure, ours, peer).map(twoDigits)));
+        const cells = ratios.map((values) =>
+          formatSpread(values && { ...values, median: twoDigits(values.median) }, "median", "×"),
+        );
+        const title =
+          ours === "fenceline" ? scenario.title : subjects[ours].label.replace("Fenceline", "The same");
+        return ratios.some(Boolean) ? [[title, ...cells]] : [];
+      }),
+    );
     return rows.length > 0
       ? [explanation, table(["", ...peers.map((peer) => subjects[peer].label)], rows)]
       : [];
@@ -112,7 +120,7 @@ function report(benchmark: Benchmark, baseline: string[]): Report {
     ...(capacity ? [describeEstimate(capacity)] : []),
   ].join("\n\n");
   return {
-    part: "benchmark",
+    part: benchmark.part,
     data: { ...benchmark, estimate: capacity },
     markdown,
     chart: drawChart(scenarios),

@@ -19,8 +19,6 @@ interface Panel {
 const more = "cycles a second; more is better";
 const less = "milliseconds; less is better";
 const wanted: { scenario: string; figure: Figure; title: string; unit: string }[] = [
-  { scenario: "hot-lock", figure: "rate", title: "64 buyers, three gateways", unit: more },
-  { scenario: "hot-lock", figure: "worstWaitMs", title: "64 buyers, three gateways: worst wait", unit: less },
   { scenario: "own-names", figure: "rate", title: "64 callers, own names", unit: more },
   { scenario: "one-caller", figure: "p50Ms", title: "One caller: time for a cycle", unit: less },
   { scenario: "one-name", figure: "rate", title: "64 callers, one name", unit: more },
@@ -28,8 +26,8 @@ const wanted: { scenario: string; figure: Figure; title: string; unit: string }[
 ];
 
 const panelWidth = 450;
-const labelWidth = 205;
-const barWidth = 185;
+const labelWidth = 175;
+const barWidth = 205;
 const headHeight = 58;
 const rowHeight = 26;
 

@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
-/** The benchmark and the soak run separately, and each rewrites one part of the docs. */
-export type Part = "benchmark" | "soak";
+/** Each can run by itself, and rewrites one part of the docs. */
+export type Part = "hot-lock" | "benchmark" | "soak";
 
 export interface Report {
   part: Part;

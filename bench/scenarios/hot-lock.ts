@@ -20,6 +20,8 @@ import type { Load } from "../workers/load.js";
 import { cpuColumns, type Scenario } from "./scenario.js";
 
 const addedRoundTripMs = 0.25;
+/** With 900 buyers, one turn of the queue takes seconds. */
+const roundLength = 3;
 const retryIntervalsMs = [1, 2, 5, 20, 50, 100, 200];
 const columns: Figure[] = ["rate", "p50Ms", "p99Ms", "worstWaitMs", "violations", ...cpuColumns];
 
@@ -51,7 +53,10 @@ async function atBestInterval(rig: Rig, peer: Contender): Promise<Contender> {
     if (rate > best.rate) best = { retryMs, rate };
   }
   const { retryMs } = best;
-  return { label: peer.label, round: async () => ({ ...(await peer.round({ retryMs })), retryMs }) };
+  return {
+    label: peer.label,
+    round: async (tuning) => ({ ...(await peer.round({ ...tuning, retryMs })), retryMs }),
+  };
 }
 
 function hotLock(name: string, buyers: number, replicas: number): Scenario {
@@ -87,7 +92,8 @@ function hotLock(name: string, buyers: number, replicas: number): Scenario {
       const distant: Contender[] = [];
       for (const each of near) {
         const isTuned = each.label === subjects["redis-semaphore-tuned"].label;
-        distant.push(network.measuring(isTuned ? await atBestInterval(rig, each) : each));
+        const { label, round } = network.measuring(isTuned ? await atBestInterval(rig, each) : each);
+        distant.push({ label, round: () => round({ length: roundLength }) });
       }
       return { columns: [...columns, "retryMs"], rows: await takeTurns(rig, distant, "rate") };
     },

@@ -20,6 +20,8 @@ export type Batching = { batcher(sell: (orders: number) => Promise<void>): (name
 /** What may differ from one round to the next. */
 export interface Tuning {
   retryMs?: number;
+  /** The round lasts this many times `--seconds`. */
+  length?: number;
 }
 
 export interface Load {
