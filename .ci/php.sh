@@ -7,11 +7,12 @@ trap 'rm -rf "$releases"' EXIT
 cd client/php || exit
 
 # Tests the integrations, and whole applications, on another Debian release's PHP, Laravel and Symfony.
+# Further arguments name more tests.
 test_frameworks() {
   local root=$releases/$1
   ../../.ci/unpack-php "$1" "$releases"
   "$root/php" -r 'require "tests/bootstrap.php"; printf("PHP %s, Laravel %s, Symfony %s\n", PHP_VERSION,
     Illuminate\Foundation\Application::VERSION, Symfony\Component\HttpKernel\Kernel::VERSION);'
   "$root/php" "$root/usr/bin/phpunit" --no-configuration --bootstrap tests/bootstrap.php --cache-directory "$root" \
-    --fail-on-risky --fail-on-warning tests/Laravel tests/Symfony tests/Transactions tests/Applications
+    --fail-on-risky --fail-on-warning tests/Laravel tests/Symfony tests/Transactions tests/Applications "${@:2}"
 }

@@ -5,4 +5,4 @@ set -euo pipefail
 source .ci/php.sh
 
 phpunit
-test_frameworks forky
+test_frameworks forky tests/WatchdogTest.php # PHP 8.4 treats its sockets differently.
