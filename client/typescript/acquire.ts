@@ -29,7 +29,7 @@ export async function acquire(
   const plan: Plan = {
     kind: "acquire",
     giveUpAt: startedAt + waitMs + retryMs,
-    operation: (now) => operationOf(request, waitMs - (now - calledAt)),
+    operation: (now) => operationOf(request, request.neverQueues ? 0 : waitMs - (now - calledAt)),
   };
   let attempt: Attempt;
   let lease: HeldLease | undefined;

@@ -119,7 +119,7 @@ export class LockClient implements AsyncDisposable {
     return acquireAll(
       names,
       (name) => requestFrom(name, options, defaultWaitMs),
-      (request) => acquire(this.#transport, this.#watchdog, request, "fail") as Promise<HeldLease>,
+      (request, ifBusy) => acquire(this.#transport, this.#watchdog, request, ifBusy),
     );
   }
 

@@ -75,6 +75,8 @@ export interface Request {
   readonly leaseToken: string;
   readonly ttlMs: number;
   readonly waitMs: number;
+  /** It takes only a free lock. `waitMs` then says only how long it keeps trying through a fault. */
+  readonly neverQueues?: true;
   readonly owner: string;
   readonly mode: (typeof modes)[keyof typeof modes];
   readonly maxHolders: number | undefined;

@@ -70,6 +70,8 @@ export function renewalPatienceMs(remainingMs: number): number {
 
 /** A lease of a new group is renewed if it ends this part of its length before the last one. */
 export const maxGroupLag = 0.01;
+/** Once `acquireAll` has its first name, it waits at least this long for the others. It is a few round trips. */
+export const rivalGraceMs = 50;
 
 export const maxMarginMs = 1_000;
 

@@ -121,7 +121,7 @@ export interface Lease extends Holding {
 
 /** The group is lost as soon as any of its leases is lost. */
 export interface LeaseGroup extends Holding {
-  /** One for each distinct name, in the order in which they were taken. */
+  /** One for each distinct name, in the order of their UTF-8 bytes. */
   readonly leases: readonly Lease[];
   /** The lease on one of the names. */
   get(name: string): Lease;
