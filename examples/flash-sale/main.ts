@@ -1,4 +1,4 @@
-// Runs the five sales, prints what each sold, and fails if one doesn't end as stated.
+// Runs the six sales, prints what each sold, and fails if one doesn't end as stated.
 import { exitOnSignalOrTimeLimit } from "../time-limit.js";
 import { sales } from "./sales.js";
 import { items, Shop, ttlMs } from "./shop.js";

@@ -1,4 +1,4 @@
-// Five sales. Each stops a buyer at the worst moment, so that no outcome depends on luck.
+// Six sales. Each stops a buyer at the worst moment, so that no outcome depends on luck.
 import { setTimeout as sleep } from "node:timers/promises";
 import { until } from "../../test/framework/processes.js";
 import { type Buyer, type Shop, ttlMs } from "./shop.js";
@@ -88,6 +88,25 @@ export const sales: readonly Sale[] = [
       holder.goOn();
       await soldOut([beforeWrite, beforeRead, holder, shop.buyer("fenceline, fenced")]);
       return "two woke past their leases: the stock refused one's write and the other's read";
+    },
+  },
+  {
+    title: "Fenceline, frozen batch",
+    expected: "exact",
+    async run(shop) {
+      const stale = await shop.buyer("batcher, fenced", "write").paused();
+      stale.freeze();
+      const holder = await shop.buyer("batcher, fenced", "write").paused();
+      stale.thaw();
+      stale.goOn();
+      await stale.printed(/^FENCED .* a sell /m);
+      const buyers = [stale, holder, ...(await shop.buyers(2, "batcher, fenced"))];
+      holder.goOn();
+      await soldOut(buyers);
+      const count = (line: string) =>
+        buyers.flatMap(({ output }) => output.split("\n")).filter((each) => each === line).length;
+      if (count("bought") !== (await shop.stock.sold())) throw new Error("a customer got a wrong answer");
+      return `the stock refused the stale batch, and ${count("wrote")} writes served ${count("bought")} orders`;
     },
   },
 ];

@@ -28,8 +28,8 @@ export class Stock {
     return Number(await this.redis.eval(script, 1, stockKey, "read", fencingToken));
   }
 
-  async sell(fencingToken: number, left: number): Promise<void> {
-    await this.redis.eval(script, 1, stockKey, "sell", fencingToken, left);
+  async sell(fencingToken: number, left: number, sales = 1): Promise<void> {
+    await this.redis.eval(script, 1, stockKey, "sell", fencingToken, left, sales);
   }
 
   async sold(): Promise<number> {

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { finished, startStack, untilWaiting } from "../../cli/support.js";
 import { cleanEnvironment, cliPath, projectRoot } from "../../framework/gateway.js";
-import { Process, scratchFolder } from "../../framework/processes.js";
+import { Process, scratchFolder, until } from "../../framework/processes.js";
 
 const { client, gateway } = await startStack();
 afterAll(() => client.close());
@@ -71,4 +71,19 @@ test.concurrent("a bounded queue refuses the overflow", async () => {
   const { code, stdout } = await finished(start("js", "partner:api"));
   expect(code).toBe(0);
   expect([stdout.match(/sent/g).length, stdout.match(/refused/g).length]).toEqual([8, 2]);
+});
+
+test.concurrent("split stock is sold to its last item, and no further", async () => {
+  const { code, stdout } = await finished(start("js", "stock:mi11:"));
+  expect([code, stdout.match(/sold/g).length, stdout.match(/none left/g).length]).toEqual([0, 100, 20]);
+});
+
+test.concurrent("each seat gets one guest, also a seat whose first booking fails", async () => {
+  const failing = await client.acquire("seat:1C");
+  const program = start("js", "seat:");
+  await until(async () => (await client.inspect("seat:1C")).waiters > 0, "a guest to wait for the last seat");
+  await failing.release();
+  const { code, stdout } = await finished(program);
+  expect([code, stdout.match(/1[A-D]/g).sort()]).toEqual([0, ["1A", "1B", "1C", "1D"]]);
+  expect(stdout.match(/no seat/g)).toHaveLength(2);
 });
