@@ -423,8 +423,8 @@ export const mutants: Record<string, Mutant> = {
   },
   "calls-are-not-confirmed": {
     file: redis("partition"),
-    from: "const by = binds ?",
-    to: "const by = false ?",
+    from: "const by = binds",
+    to: "const by = false",
     caughtIn: "release-at-a-deposed-primary-then-death",
   },
   "ticks-are-not-confirmed": {
