@@ -1,3 +1,4 @@
+import { ADDRCONFIG } from "node:dns";
 import { BlockList, connect, isIP, type LookupFunction, type Socket } from "node:net";
 import { connect as connectTls } from "node:tls";
 import { URL } from "node:url";
@@ -31,7 +32,12 @@ export class NetworkEndpoint implements Endpoint {
   readonly #security: Security;
   #turn = Math.floor(Math.random() * 2 ** 20);
 
-  constructor(address: string, security: Security) {
+  /** With `ip`, it connects only to that one of the name's addresses. */
+  constructor(
+    address: string,
+    security: Security,
+    private readonly ip?: string,
+  ) {
     const [, ipv6, name, port] = /^(?:\[([\da-f:.]+)\]|([\w.-]+))(?::(\d+))?$/i.exec(address) ?? [];
     this.#host = (ipv6 ?? name ?? "").toLowerCase();
     this.#port = Number(port ?? defaultPort);
@@ -63,8 +69,30 @@ export class NetworkEndpoint implements Endpoint {
     return [problem, ...notes.filter(Boolean)].join(", and ");
   }
 
+  gateways(): { ip: string; port: number; endpoint: Endpoint }[] {
+    const ips = isIP(this.#host) ? [this.#host] : HostName.of(this.#host).ips;
+    return ips.map((ip) => ({
+      ip,
+      port: this.#port,
+      endpoint: new NetworkEndpoint(this.address, this.#security, ip),
+    }));
+  }
+
+  async lookUp(): Promise<void> {
+    if (isIP(this.#host)) return;
+    // A connection reports the failure, if it needs this name.
+    await HostName.of(this.#host)
+      .resolve({ hints: ADDRCONFIG })
+      .catch(() => {});
+  }
+
   openSocket(): Socket {
-    const target = { host: this.#host, port: this.#port, lookup: this.#lookup, autoSelectFamily: true };
+    const target = {
+      host: this.ip ?? this.#host,
+      port: this.#port,
+      lookup: this.#lookup,
+      autoSelectFamily: true,
+    };
     const { tls } = this.#security;
     return tls ? connectTls({ ...target, ...tls.optionsFor(this.#host) }) : connect(target);
   }

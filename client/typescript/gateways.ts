@@ -14,11 +14,17 @@ import {
 
 export interface GatewaysListener {
   needsGateway(): boolean;
+  /** Whether to dial, beside the dials that are pending. */
+  mayDial(pending: number): boolean;
+  /** `mayDial` has said no. */
+  stoppedDialing?(): void;
   /** A session has opened, or the one in doubt works after all. */
   recovered(): void;
   mayHaveRoom(): void;
   /** The credentials were turned down. */
-  refused(code: number, message: string): void;
+  refused?(code: number, message: string): void;
+  /** A dial has failed, or the current session has ended or is in doubt. */
+  failed?(session: Session, hasEnded: boolean): void;
 }
 
 /** A session stays the current one until it ends, or until its replacement is open. */
@@ -86,6 +92,20 @@ export class Gateways implements SessionOwner {
     this.#replace(session, problem, { state: "doubted", session, since: realTime.now() });
   }
 
+  /** Gives up the current session without a replacement. It closes once its operations are done. */
+  retire(): void {
+    const session = this.current;
+    this.#current = none;
+    this.#predecessor = undefined;
+    this.dropDials();
+    session?.retire();
+  }
+
+  dropDials(): void {
+    for (const session of this.#dialing) this.#close(session);
+    this.#stopDialing();
+  }
+
   /** The next call connects again. */
   disconnect(): void {
     for (const session of this.#sessions) this.#close(session);
@@ -101,8 +121,7 @@ export class Gateways implements SessionOwner {
 
   opened(session: Session): void {
     this.#dialing.delete(session);
-    for (const slower of this.#dialing) this.#close(slower);
-    this.#stopDialing();
+    this.dropDials();
     this.#problems.delete(session.connection.endpoint);
     const old = this.#current;
     this.#current = { state: "good", session };
@@ -152,8 +171,9 @@ export class Gateways implements SessionOwner {
       this.#current.maxBytes = Infinity;
       this.listener.mayHaveRoom();
     }
-    if (isAboutCredentials(code) && !this.isHealthy) this.listener.refused(code, message);
+    if (isAboutCredentials(code) && !this.isHealthy) this.listener.refused?.(code, message);
     if (this.#current.state !== "good") this.#dialSoon();
+    this.listener.failed?.(session, true);
   }
 
   #replace(session: Session, problem: string, meanwhile: Current): void {
@@ -161,6 +181,7 @@ export class Gateways implements SessionOwner {
     this.#problems.set(session.connection.endpoint, problem);
     if (session.hasServed || session.ageMs > minStayMs) this.#dials = 0;
     this.#dialSoon();
+    this.listener.failed?.(session, meanwhile === none);
   }
 
   #stopWaitingFor(session: Session): void {
@@ -187,8 +208,9 @@ export class Gateways implements SessionOwner {
 
   #dial(): void {
     this.#nextDial = undefined;
-    if (!this.listener.needsGateway()) {
+    if (!this.listener.mayDial(this.#dialing.size)) {
       this.#dials = 0;
+      this.listener.stoppedDialing?.();
       return;
     }
     if (this.#current.state === "doubted") this.#current.session.ping();

@@ -23,6 +23,10 @@ export class HostName {
     return name;
   }
 
+  get ips(): string[] {
+    return this.#addresses?.map(({ address }) => address) ?? [];
+  }
+
   /** Says so if a connection has to wait for DNS, or goes to an address that may be out of date. */
   get problem(): string | undefined {
     if (this.#lookUp && !this.#addresses) return `DNS is still looking up ${this.host}`;

@@ -15,6 +15,11 @@ import {
 /** Small messages let the client, the gateway and Redis work at the same time. */
 const maxOperationsPerMessage = 32;
 
+/** Whether the gateway couldn't serve an operation, which another gateway may. */
+export function isUnserved({ code }: Answer): boolean {
+  return code === status.UNAVAILABLE || code === status.DEADLINE_EXCEEDED;
+}
+
 /** Whoever sent an operation. It hears the answer even if it has stopped waiting. */
 export interface Sender {
   readonly isWaiting: boolean;
@@ -32,6 +37,7 @@ export interface SessionOwner {
   /** Answers have come, so the gateway is running and has read more. */
   heard(session: Session): void;
   wrote(session: Session): void;
+  doubt(session: Session, problem: string): void;
   silent(session: Session, problem: string): void;
   ended(session: Session, code: number, message: string): void;
 }
@@ -62,7 +68,7 @@ export class Session implements StreamListener {
 
   constructor(
     readonly connection: Connection,
-    private readonly owner: SessionOwner,
+    readonly owner: SessionOwner,
   ) {
     this.#stream = connection.openStream(this);
   }

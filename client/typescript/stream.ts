@@ -10,6 +10,10 @@ export interface Endpoint {
   connect(): Connection;
   /** Adds what is wrong on this side, such as DNS or a file. */
   explain(problem: string): string;
+  /** The gateways that it stands for, by the last answer of DNS. */
+  gateways?(): { ip: string; port: number; endpoint: Endpoint }[];
+  /** Asks DNS again. Never rejects. */
+  lookUp?(): Promise<unknown>;
 }
 
 export interface Connection {

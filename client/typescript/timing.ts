@@ -25,6 +25,13 @@ export const reportEveryMs = 30_000;
 /** The client stays this long with a gateway that fails only some calls, since the next may be no better. */
 export const minStayMs = 1_000;
 
+/** The time that a home has to connect and answer, and the pause before it is tried again. */
+export const homeTrialMs = 1_000;
+/** How often a busy client with several gateways asks DNS for new ones. */
+export const lookUpEveryMs = 5_000;
+/** Each home costs a connection. A client that knows more gateways than this uses one at a time. */
+export const maxHomes = 32;
+
 /** The uptime counts in steps of this, so it can show no shorter suspension. */
 export const minSuspensionMs = 10;
 

@@ -17,9 +17,18 @@ import {
   unavailable,
 } from "./errors.js";
 import { Gateways } from "./gateways.js";
-import type { Sender, Session } from "./session.js";
+import { Homes } from "./homes.js";
+import { isUnserved, type Sender, type Session } from "./session.js";
 import type { Answer, Endpoint, Operation } from "./stream.js";
-import { answerSlackMs, attemptMs, backoffMs, closeGraceMs, minStayMs, renewalPatienceMs } from "./timing.js";
+import {
+  answerSlackMs,
+  attemptMs,
+  backoffMs,
+  closeGraceMs,
+  dialStaggerMs,
+  minStayMs,
+  renewalPatienceMs,
+} from "./timing.js";
 
 /** What every attempt of one call has in common. */
 export interface Plan {
@@ -79,12 +88,15 @@ export async function call(
 
 /** What the calls of one client share: the gateways, the queues, a clock, and a hold on the process. */
 export class Transport {
+  /** The route to any gateway that works. It takes every operation that no home takes. */
   readonly gateways: Gateways;
+  readonly #homes: Homes;
   readonly clock: RunningTime = new RunningTime(() => this.#pending + this.attempts.all.length > 0);
   /** Every attempt that hasn't ended has an alarm. */
   readonly attempts = new Alarms<Attempt>(this.clock);
   /** The attempts that wait to be sent, oldest first. An earlier queue goes ahead of a later one. */
   readonly #queues = { renew: new Queue(), release: new Queue(), other: new Queue() };
+  readonly #queuesInOrder = Object.values(this.#queues);
   /** The attempts whose answer is overdue. They go on waiting for it until there is a better session. */
   readonly stalled = new Set<Attempt>();
   isClosed = false;
@@ -100,13 +112,27 @@ export class Transport {
     holdsLeases: () => boolean,
     readonly keepTrying: (problem: string) => boolean,
   ) {
+    const needsGateway = (): boolean => this.attempts.all.length > 0 || holdsLeases();
+    const mayHaveRoom = (): void => this.#sendQueued();
+    const changed = (): void => {
+      for (const attempt of this.stalled)
+        if (this.routeOf(attempt.plan).isHealthy) attempt.fail("no answer in time");
+      this.#sendQueued();
+    };
+    const patienceMs = Math.min(dialStaggerMs, retryMs / 2);
+    this.#homes = new Homes(endpoints, { patienceMs, needsGateway, changed, mayHaveRoom });
     this.gateways = new Gateways(endpoints, {
-      needsGateway: () => this.attempts.all.length > 0 || holdsLeases(),
-      recovered: () => {
-        for (const attempt of this.stalled) attempt.fail("no answer in time");
-        this.#sendQueued();
+      needsGateway,
+      mayDial: needsGateway,
+      stoppedDialing: () => {
+        // A home has served the calls. A dial that hangs would keep the process alive.
+        if (this.#homes.areInUse) this.gateways.dropDials();
       },
-      mayHaveRoom: () => this.#sendQueued(),
+      recovered: () => {
+        this.#homes.update();
+        changed();
+      },
+      mayHaveRoom,
       refused: (code, message) => {
         for (const attempt of this.attempts.all.filter((each) => each.isQueued)) {
           attempt.abandon(errorFromStatus(code, message));
@@ -119,8 +145,16 @@ export class Transport {
     return this.#queues[kind === "renew" || kind === "release" ? kind : "other"];
   }
 
-  sessionFor({ kind }: Plan): Session | undefined {
-    return kind === "renew" ? this.gateways.current : this.gateways.withRoom;
+  routeOf(plan: Plan): Gateways {
+    if (!this.#homes.areInUse || (plan.kind !== "acquire" && plan.kind !== "release")) return this.gateways;
+    // The name is the same at any time.
+    const { acquire, release } = plan.operation(0);
+    return this.#homes.routeOf((acquire ?? release)?.name ?? "") ?? this.gateways;
+  }
+
+  /** The session that can take a new attempt now, without overtaking one that is queued. */
+  sessionForNew(plan: Plan): Session | undefined {
+    return this.queueOf(plan).first() ? undefined : this.#sessionFor(plan);
   }
 
   /** Keeps the process alive, and `close` waiting, until the matching `end`. */
@@ -176,19 +210,25 @@ export class Transport {
     setImmediate(() => {
       if (this.#pending > 0) return;
       this.gateways.disconnect();
+      this.#homes.disconnect();
       clearInterval(this.#keepAlive);
       this.#keepAlive = undefined;
       this.#endClose?.();
     });
   }
 
+  #sessionFor(plan: Plan): Session | undefined {
+    if (plan.kind === "renew") return this.gateways.current;
+    return plan.kind !== "release" && this.#queues.release.first() ? undefined : this.routeOf(plan).withRoom;
+  }
+
   #sendQueued(): void {
-    const { renew, release, other } = this.#queues;
-    for (;;) {
-      const attempt = renew.first() ?? release.first() ?? other.first();
-      const session = attempt && this.sessionFor(attempt.plan);
-      if (!session) return;
-      attempt.send(session);
+    for (const queue of this.#queuesInOrder) {
+      for (let attempt = queue.first(); attempt; attempt = queue.first()) {
+        const session = this.#sessionFor(attempt.plan);
+        if (!session) break;
+        attempt.send(session);
+      }
     }
   }
 }
@@ -273,20 +313,20 @@ export class Attempt implements Alarm, Sender {
       this,
       now + (this.plan.kind === "renew" ? renewalPatienceMs(leftMs) : timeoutMs + answerSlackMs),
     );
-    if (!gateways.isHealthy) this.stalled("no answer in time");
+    if (session === gateways.current && !gateways.isHealthy) this.stalled("no answer in time");
   }
 
   answered(answer: Answer): void {
     const state = this.#state;
     if (!("session" in state)) {
       this.#resolveLate?.(answer);
-    } else if (answer.code === status.UNAVAILABLE || answer.code === status.DEADLINE_EXCEEDED) {
+    } else if (isUnserved(answer)) {
       // The gateway may be stopping or cut off from Redis, but the next may be no better.
       const { session } = state;
       const isUrgent =
         this.plan.kind === "renew" && this.plan.giveUpAt - this.transport.clock.now() < 2 * minStayMs;
       if (isUrgent || !session.hasServed || session.ageMs > minStayMs)
-        this.transport.gateways.doubt(session, answer.message);
+        session.owner.doubt(session, answer.message);
       this.fail(answer.message);
     } else {
       this.#end({ kind: "answered", sentAt: state.sentAt, answer });
@@ -296,13 +336,12 @@ export class Attempt implements Alarm, Sender {
   stalled(problem: string): void {
     const state = this.#state;
     if (state.name !== "sent") return;
-    const { gateways, stalled } = this.transport;
-    gateways.doubt(state.session, problem);
-    if (gateways.isHealthy) {
+    state.session.owner.doubt(state.session, problem);
+    if (this.transport.routeOf(this.plan).isHealthy) {
       this.fail(problem);
     } else {
       state.name = "stalled";
-      stalled.add(this);
+      this.transport.stalled.add(this);
       this.#awaitGateway();
     }
   }
@@ -341,8 +380,7 @@ export class Attempt implements Alarm, Sender {
   }
 
   #start(): void {
-    // If a session has room, the queues are empty: this overtakes nobody.
-    const session = this.transport.sessionFor(this.plan);
+    const session = this.transport.sessionForNew(this.plan);
     if (session) {
       this.send(session);
     } else {

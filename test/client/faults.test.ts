@@ -66,10 +66,10 @@ test("a call that failed is never sent later", async () => {
 });
 
 describe("gateways that come and go", () => {
-  test("clients spread over the addresses", async () => {
-    const granted = (gateway) => gateway.metric("fenceline_acquires_total", { group: "spread" });
-    for (let i = 0; i < 24; i++) await clientOf(`${a.address},${b.address}`).withLock("spread:1", () => {});
-    expect(Math.min(await granted(a), await granted(b))).toBeGreaterThan(0);
+  test("the calls that have no home spread over the addresses", async () => {
+    const proxies = [await proxyTo(a.address), await proxyTo(b.address)];
+    for (let i = 0; i < 24; i++) await clientOf(proxies.map(({ address }) => address).join()).inspect("a");
+    expect(Math.min(...proxies.map(({ connections }) => connections))).toBeGreaterThan(0);
   });
 
   test("an idle client that holds a lease connects to the next gateway before it needs to", async () => {

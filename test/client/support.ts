@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { onTestFinished } from "vitest";
 import { type ClientOptions, LockClient, type LockError } from "../../client/typescript/index.js";
-import { cleanEnvironment, projectRoot } from "../framework/gateway.js";
+import { cleanEnvironment, type Gateway, projectRoot } from "../framework/gateway.js";
 import { Process, until } from "../framework/processes.js";
 import { TcpProxy } from "../framework/proxy.js";
 
@@ -43,6 +43,10 @@ export const untilWaiting = (client: LockClient, name: string, waiters: number) 
 
 export const untilFree = (client: LockClient, name: string) =>
   until(async () => (await client.inspect(name)).holderCount === 0, "the lock to be free", 10_000);
+
+/** A metric at each gateway. One that has counted nothing has no series yet. */
+export const countsOf = (gateways: Gateway[], metric: string, labels: Record<string, string> = {}) =>
+  Promise.all(gateways.map((gateway) => gateway.metric(metric, labels).catch(() => 0)));
 
 /** Stops this process's event loop, as a long garbage collection or a SIGSTOP would. */
 export function block(ms: number) {

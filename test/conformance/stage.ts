@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, vi } from "vitest";
 import { Gateway } from "../framework/gateway.js";
+import { ranked } from "../framework/homes.js";
 import { TcpProxy } from "../framework/proxy.js";
 import { RedisServer } from "../framework/redis.js";
 import { type Caller, GatewayClient } from "../framework/vitest/gateway-client.js";
@@ -104,9 +105,13 @@ export class Stage {
     return { client, link };
   }
 
-  /** A client that is connected to `address`, and also knows the second gateway. */
+  /** A client that is connected to `address`, and also knows the second gateway. `address` is the home of its names. */
   async clientOfTwo(address = this.address) {
-    const [link, spare] = [await this.link(address), await this.link(this.spareAddress)];
+    const names = ["", "queue", "busy"].map((suffix) => this.name + suffix);
+    let link: TcpProxy;
+    let spare: TcpProxy;
+    do [link, spare] = [await this.link(address), await this.link(this.spareAddress)];
+    while (names.some((name) => ranked(name, [link, spare])[0] !== link));
     const client = await this.client({ address: [link.address, spare.address] });
     spare.refuse();
     await client.inspect(this.name);
