@@ -196,7 +196,10 @@ export class Session implements StreamListener {
         this.ended(status.UNAVAILABLE, this.connection.endpoint.explain("no answer"));
     } else if (this.#state === "retired" && !this.#isAwaited()) {
       if (this.#senders.size === 0) this.#stream.finish();
-      if (++this.#unwantedTicks >= ticksBeforeClosing) this.ended(status.UNAVAILABLE, "was replaced");
+      // A gateway that thaws may grant an old Acquire before it sees the close, and then nobody would release.
+      if (++this.#unwantedTicks === ticksBeforeClosing)
+        for (const id of this.#senders.keys()) this.cancel(id);
+      if (this.#unwantedTicks > ticksBeforeClosing) this.ended(status.UNAVAILABLE, "was replaced");
     } else if (this.#senders.size > 0 || this.owner.reliesOn(this)) {
       // Ping even while answers arrive, since a proxy may have an idle time-out for each direction.
       if (++this.#watchedTicks % ticksBetweenPings === 0) {
