@@ -1,18 +1,4 @@
-# Balances connections. A gateway closes each after about two minutes, so that new pods get their share.
-apiVersion: v1
-kind: Service
-metadata:
-  name: fenceline
-spec:
-  selector:
-    app.kubernetes.io/name: fenceline
-  ports:
-    - name: grpc
-      appProtocol: tls
-      port: 50051
-      targetPort: grpc
----
-# Resolves to every ready pod, for clients that balance each call with gRPC's round_robin.
+# Give clients this name. It resolves to every ready pod, so they can send one lock's waiters to one pod.
 apiVersion: v1
 kind: Service
 metadata:
@@ -29,3 +15,17 @@ spec:
     - name: metrics
       port: 9464
       targetPort: metrics
+---
+# One address that balances connections, for clients that can't reach the pods' own addresses.
+apiVersion: v1
+kind: Service
+metadata:
+  name: fenceline
+spec:
+  selector:
+    app.kubernetes.io/name: fenceline
+  ports:
+    - name: grpc
+      appProtocol: tls
+      port: 50051
+      targetPort: grpc

@@ -59,23 +59,37 @@ test.each(Object.keys(faults))(
     const isServedBy = asking(clients[1], probe);
     const second = ranked(probe, gateways)[1];
     await until(() => isServedBy(second), "the second choice to serve");
-    // Longer than a lease or a place lasts. Meanwhile the home is tried again, but not with a caller's call.
+    // Longer than a lease or a place lasts.
     const heldMs = async () => (await observer.inspect(name)).holders[0].heldMs;
     for (const end = (await heldMs()) + 4_500; (await heldMs()) < end; ) {
-      const startedAt = performance.now();
       expect(await isServedBy(second)).toBe(true);
-      expect(performance.now() - startedAt).toBeLessThan(1_500);
     }
 
     toRedis.heal();
     if (home.process.alive) home.process.thaw();
     const back = home.process.alive ? home : await start(toRedis.url, home.address);
     await until(() => isServedBy(back), "the home to serve");
-    expect([served, await lease.release()]).toEqual([[], true]);
+    expect(served).toEqual([]);
+    expect(await lease.release()).toBe(true);
     await Promise.all(waits);
     expect(served).toEqual([0, 1, 2, 3, 4, 5]);
   },
 );
+
+test("a home without Redis is tried again, but not with a caller's Acquire", async () => {
+  const { addresses, toRedis } = await deployment();
+  const links = [await proxyTo(addresses[0]), { address: addresses[1] }];
+  const [client, name] = [clientOf(links.map(({ address }) => address)), nameAt(links[0], links, "hot:")];
+  await client.withLock(name, () => {});
+  toRedis.refuse();
+  await client.withLock(name, () => {});
+  let [connections, isAsked] = [0, false];
+  const countNext = () => links[0].onRequest(/^PRI \* HTTP/, () => connections++).then(countNext);
+  void countNext();
+  void links[0].onRequest(/a caller/, () => (isAsked = true));
+  await until(() => client.withLock(name, { owner: "a caller" }, () => connections >= 3), "three trials");
+  expect(isAsked).toBe(false);
+});
 
 test("the addresses of one DNS name are homes, also as they come and go", async () => {
   const { gateways, port } = await deployment();
