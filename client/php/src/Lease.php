@@ -17,6 +17,7 @@ use Fenceline\Internal\Limits;
 use Fenceline\Internal\OwnLeases;
 use Fenceline\Internal\Renewals;
 use Fenceline\Internal\Shutdown;
+use Fenceline\Internal\SoleLease;
 use Fenceline\Internal\Terms;
 use Fenceline\Transactions\DeadlockCheck;
 use Fenceline\Transactions\Scope;
@@ -66,6 +67,11 @@ class Lease
     public static function acquire(LeaseCalls $calls, Terms $terms, int $waitMs, ?\Closure $meanwhile = null): self
     {
         Limits::range('waitMs', $waitMs, 0, Limits::MAX_WAIT_MS);
+        if (SoleLease::isFree()) {
+            $lease = self::queue($calls, $terms, $waitMs, $meanwhile);
+            SoleLease::isFree() ? SoleLease::keep($lease, $terms) : Scope::current()->guards->granted($lease, $terms);
+            return $lease;
+        }
         $scope = Scope::current();
         $meanwhile = $scope->transactions() === [] ? $meanwhile : DeadlockCheck::during($calls, $meanwhile);
         $lease = $scope->kept->retake($calls, $terms, $waitMs, $meanwhile)
@@ -176,7 +182,8 @@ class Lease
             return false;
         }
         $isFirst = $this->heldToTheEnd === null;
-        if (!$this->ignoresTransactions && Scope::current()->keeps($this->calls) && $this->heldForMs() > 0) {
+        $mayBeKept = SoleLease::$lease !== $this && !$this->ignoresTransactions;
+        if ($mayBeKept && Scope::current()->keeps($this->calls) && $this->heldForMs() > 0) {
             Scope::current()->kept->keep($this->calls, $this->heir(), $cooldownMs);
             [$this->heldToTheEnd, $this->released, $isFirst] = [true, true, false];
         }
@@ -196,7 +203,9 @@ class Lease
         } finally {
             $this->renewals?->stop($this->released);
             $this->renewals = null;
-            if ($isFirst) {
+            if (SoleLease::$lease === $this) {
+                SoleLease::$lease = null;
+            } elseif ($isFirst) {
                 Scope::current()->guards->drop($this->calls, !$this->heldToTheEnd && !$this->ignoresTransactions);
             }
         }
@@ -238,7 +247,11 @@ class Lease
      */
     public function guard(callable $work): mixed
     {
-        Scope::current()->guards->add($this, isCallback: true);
+        if (SoleLease::$lease === $this) {
+            SoleLease::$isCallback = true;
+        } else {
+            Scope::current()->guards->add($this, isCallback: true);
+        }
         try {
             $result = $work($this);
         } finally {

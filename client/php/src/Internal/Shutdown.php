@@ -70,7 +70,7 @@ final class Shutdown
                 }
             }
         }
-        Scope::current()->endScript();
+        SoleLease::$isPossible || Scope::current()->endScript();
         Channel::$hasUnsent && UnsentRelease::sendLast($unreachable);
         self::$reserve = null;
     }

@@ -10,6 +10,7 @@ use Fenceline\Internal\LeaseCalls;
 use Fenceline\Internal\OwnLeases;
 use Fenceline\Internal\Shutdown;
 use Fenceline\LockClient;
+use Fenceline\Internal\SoleLease;
 use Fenceline\Safeguard;
 
 /** @internal This process's open transactions, and what waits for their end. */
@@ -30,6 +31,7 @@ final class Scope
         $this->pid = (int) getmypid();
         $this->guards = new Guards($this);
         $this->kept = new KeptLeases($this);
+        SoleLease::handOver($this->guards);
     }
 
     /** A forked child starts with nothing, since the leases are its parent's. */
