@@ -67,6 +67,13 @@ final class Endpoint
         return preg_match('/^(["\']?)([ -~]*)\1$/D', $token, $parts) === 1 ? $parts[2] : null;
     }
 
+    /** Null if it isn't set. */
+    public static function readSwitch(string $name, #[\SensitiveParameter] mixed $typed): ?bool
+    {
+        return $typed === null ? null : filter_var($typed, FILTER_VALIDATE_BOOL, FILTER_NULL_ON_FAILURE)
+            ?? throw LockException::invalid("$name must be true or false");
+    }
+
     /** A number below 2^29 that changes with the TLS files. Zero without any. */
     public function tlsStamp(): int
     {
@@ -118,9 +125,7 @@ final class Endpoint
 
     private static function isOn(string $name): bool
     {
-        $value = self::setting($name);
-        return $value !== null && (filter_var($value, FILTER_VALIDATE_BOOL, FILTER_NULL_ON_FAILURE)
-            ?? throw LockException::invalid("$name must be true or false"));
+        return self::readSwitch($name, self::setting($name)) ?? false;
     }
 
     /** Without the quotes and the comment that Docker's env files leave in a value. */

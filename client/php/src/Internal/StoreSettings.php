@@ -28,7 +28,7 @@ final class StoreSettings
             $settings['address'] ?? null,
             $settings['token'] ?? null,
             self::tls($settings),
-            self::flag($settings, 'allow_insecure_token'),
+            Endpoint::readSwitch("'allow_insecure_token'", $settings['allow_insecure_token'] ?? null),
             filter_var($settings['retry_ms'] ?? LockClient::RETRY_MS, FILTER_VALIDATE_INT, FILTER_NULL_ON_FAILURE)
                 ?? throw LockException::invalid("'retry_ms' must be a whole number"),
             $settings['token_file'] ?? null,
@@ -39,7 +39,8 @@ final class StoreSettings
     /** @param array<string, mixed> $settings */
     private static function tls(#[\SensitiveParameter] array $settings): Tls|false|null
     {
-        $files = is_array($settings['tls'] ?? null) ? $settings['tls'] : self::flag($settings, 'tls');
+        $files = $settings['tls'] ?? null;
+        $files = is_array($files) ? $files : Endpoint::readSwitch("'tls'", $files);
         if ($files === null || $files === false) {
             return $files;
         }
@@ -47,15 +48,6 @@ final class StoreSettings
         return array_diff(array_keys($files), self::TLS_FILES) === []
             ? new Tls(...$files)
             : throw LockException::invalid("'tls' takes " . implode(', ', self::TLS_FILES));
-    }
-
-    /** @param array<string, mixed> $settings */
-    private static function flag(#[\SensitiveParameter] array $settings, string $name): ?bool
-    {
-        return isset($settings[$name])
-            ? filter_var($settings[$name], FILTER_VALIDATE_BOOL, FILTER_NULL_ON_FAILURE)
-                ?? throw LockException::invalid("'$name' must be true or false")
-            : null;
     }
 
     /**

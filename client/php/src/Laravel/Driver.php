@@ -119,7 +119,7 @@ final class Driver
         $frameworkPrefix = self::prefix($config, 'framework_prefix');
         return new Locks(
             self::client($settings, $config, $standIn),
-            new Seal(array_values($secrets), $application),
+            new OwnerCipher(array_values($secrets), $application),
             self::prefix($config, 'lock_prefix') ?? '',
             static fn (string $storePrefix): string => $frameworkPrefix ?? ($storePrefix ?: $application),
             new Prefixes($config['long_lived'] ?? []),

@@ -23,16 +23,16 @@ use Illuminate\Contracts\Cache\LockTimeoutException;
  *
  * An owner string cannot be the lease token: two locks may share it, and the gateway would tell both
  * that they hold the lock. So each acquisition makes a salt, and its lease token is a keyed hash of the
- * owner string and that salt. The lease shows "HOST:PID SEALED_TOKEN laravel:SALT" as its owner. From
- * that, the lease token can be worked out with the owner string, or with the application's Seal.
+ * owner string and that salt. The lease shows "HOST:PID CIPHERTEXT laravel:SALT" as its owner. From
+ * that, the lease token can be worked out with the owner string, or with the application's OwnerCipher.
  *
  * A lock that its transaction takes again keeps the earlier lease token. Its lease also shows that token,
- * sealed with the new owner string: "HOST:PID retaken:SEALED_TOKEN SEALED_TOKEN laravel:SALT".
+ * encrypted with the new owner string: "HOST:PID retaken:CIPHERTEXT CIPHERTEXT laravel:SALT".
  */
 final class FencelineLock extends Lock
 {
-    private const SHOWN_OWNER = '/(?:retaken:(?<retaken>\S+) )?(?<sealed>\S+) laravel:(?<salt>[0-9a-f]{32})$/D';
-    private const SEALABLE_TOKEN = '/^(?:[0-9a-f]{32}){1,2}$/D';
+    private const SHOWN_OWNER = '/(?:retaken:(?<retaken>\S+) )?(?<ciphertext>\S+) laravel:(?<salt>[0-9a-f]{32})$/D';
+    private const HEX_TOKEN = '/^(?:[0-9a-f]{32}){1,2}$/D';
 
     /** The lease that this object last acquired or refreshed. It never acts on a later holder's. */
     private ?PortableLease $own = null;
@@ -46,7 +46,7 @@ final class FencelineLock extends Lock
         string $name,
         int|float $seconds = 0,
         #[\SensitiveParameter] ?string $owner = null,
-        private readonly Seal $seal = new Seal(),
+        private readonly OwnerCipher $cipher = new OwnerCipher(),
         private readonly bool $longLived = false,
         private readonly int $maxWaiters = 0,
     ) {
@@ -122,8 +122,8 @@ final class FencelineLock extends Lock
         if ($this->own !== null && $this->release()) {
             return;
         }
-        foreach ($this->client->inspectToRelease($this->name, $this->sealedToken(...))->getHolders() as $holder) {
-            if (!$this->releaseIfSealed($holder->getOwner())) {
+        foreach ($this->client->inspectToRelease($this->name, $this->decryptedToken(...))->getHolders() as $holder) {
+            if (!$this->releaseIfOwn($holder->getOwner())) {
                 $this->client->forceRelease($this->name, $holder->getFencingToken(), true, 'Laravel forceRelease()');
             }
         }
@@ -131,9 +131,9 @@ final class FencelineLock extends Lock
     }
 
     /** @internal Ends the lease that shows this owner. Returns false if it isn't this application's. */
-    public function releaseIfSealed(string $shownOwner): bool
+    public function releaseIfOwn(string $shownOwner): bool
     {
-        $leaseToken = $this->sealedToken($shownOwner);
+        $leaseToken = $this->decryptedToken($shownOwner);
         if ($leaseToken !== null) {
             // A transaction that kept another process's lease could take it again, and the two would share a token.
             $isOwn = str_starts_with($shownOwner, Terms::thisProcess() . ' ');
@@ -185,17 +185,17 @@ final class FencelineLock extends Lock
         $this->hasFailed = true;
         $salt = bin2hex(random_bytes(16));
         $keptToken = $this->client->keptLeaseToken($this->name);
-        $keptToken = preg_match(self::SEALABLE_TOKEN, $keptToken ?? '') === 1 ? $keptToken : null;
+        $keptToken = preg_match(self::HEX_TOKEN, $keptToken ?? '') === 1 ? $keptToken : null;
         $leaseToken = $keptToken ?? self::leaseToken($this->owner, $salt);
-        $retaken = $keptToken === null ? '' : ' retaken:' . self::sealOf($this->owner)->close($keptToken, $salt);
-        $sealed = $this->seal->close($leaseToken, $salt);
+        $retaken = $keptToken === null ? '' : ' retaken:' . self::cipherOf($this->owner)->encrypt($keptToken, $salt);
+        $ciphertext = $this->cipher->encrypt($leaseToken, $salt);
         try {
             $this->own = PortableLease::acquire(
                 $this->client,
                 $this->name,
                 self::ttlMs($this->seconds),
                 $waitMs,
-                owner: Terms::thisProcess() . "$retaken $sealed laravel:$salt",
+                owner: Terms::thisProcess() . "$retaken $ciphertext laravel:$salt",
                 leaseToken: $leaseToken,
                 longLived: $this->longLived,
                 maxWaiters: $this->maxWaiters,
@@ -249,16 +249,17 @@ final class FencelineLock extends Lock
         return new PortableLease($this->client, $this->name, $leaseToken, $holder->getFencingToken());
     }
 
-    private function sealedToken(string $shownOwner): ?string
+    private function decryptedToken(string $shownOwner): ?string
     {
         $isLaravel = preg_match(self::SHOWN_OWNER, $shownOwner, $shown) === 1;
-        return $isLaravel ? $this->seal->open($shown['sealed'], $shown['salt']) : null;
+        return $isLaravel ? $this->cipher->decrypt($shown['ciphertext'], $shown['salt']) : null;
     }
 
     private static function ownersToken(#[\SensitiveParameter] string $owner, string $shownOwner): ?string
     {
         return preg_match(self::SHOWN_OWNER, $shownOwner, $shown) === 1
-            ? self::sealOf($owner)->open($shown['retaken'], $shown['salt']) ?? self::leaseToken($owner, $shown['salt'])
+            ? self::cipherOf($owner)->decrypt($shown['retaken'], $shown['salt'])
+                ?? self::leaseToken($owner, $shown['salt'])
             : null;
     }
 
@@ -267,9 +268,9 @@ final class FencelineLock extends Lock
         return hash_hmac('sha256', $owner, $salt);
     }
 
-    private static function sealOf(#[\SensitiveParameter] string $owner): Seal
+    private static function cipherOf(#[\SensitiveParameter] string $owner): OwnerCipher
     {
-        return new Seal(["owner $owner"]);
+        return new OwnerCipher(["owner $owner"]);
     }
 
     private static function ttlMs(float $seconds): int

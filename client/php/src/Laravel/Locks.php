@@ -30,7 +30,7 @@ final class Locks
      */
     public function __construct(
         private readonly LockClient $client,
-        private readonly Seal $seal,
+        private readonly OwnerCipher $cipher,
         private readonly string $prefix,
         private readonly \Closure $frameworkPrefix,
         private readonly Prefixes $longLived,
@@ -56,16 +56,16 @@ final class Locks
         $longLived = isset($made['longLived']) || $this->longLived->cover($name);
         $fullName = $this->prefix . $scope . $name;
         $client = isset($made['session']) ? $this->client->without(Safeguard::CommitGuard) : $this->client;
-        return new FencelineLock($client, $fullName, $seconds, $owner, $this->seal, $longLived, $this->maxWaiters);
+        return new FencelineLock($client, $fullName, $seconds, $owner, $this->cipher, $longLived, $this->maxWaiters);
     }
 
     /** Ends every lease of this application, and no other. */
     public function flush(): void
     {
         foreach ($this->client->list($this->prefix) as $listed) {
-            $lock = new FencelineLock($this->client, $listed->getName(), seal: $this->seal);
+            $lock = new FencelineLock($this->client, $listed->getName(), cipher: $this->cipher);
             foreach ($listed->getHolders() as $holder) {
-                $lock->releaseIfSealed($holder->getOwner());
+                $lock->releaseIfOwn($holder->getOwner());
             }
         }
     }

@@ -50,7 +50,7 @@ final class Guard
 
     public function loss(): LeaseLostException
     {
-        return new LeaseLostException(
+        return $this->lease->calls()->loss(
             "the lease on '{$this->lease->name()}' ended before the commit, so the transaction is rolled back"
             . ($this->isCallback ? '' : ". If this lock is meant to run out, as a throttle is, list its prefix in the"
                 . " store's 'long_lived', or pass longLived: true to the LockClient"),

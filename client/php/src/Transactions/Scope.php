@@ -9,8 +9,8 @@ use Fenceline\Exception\LockException;
 use Fenceline\Internal\LeaseCalls;
 use Fenceline\Internal\OwnLeases;
 use Fenceline\Internal\Shutdown;
-use Fenceline\LockClient;
 use Fenceline\Internal\SoleLease;
+use Fenceline\LockClient;
 use Fenceline\Safeguard;
 
 /** @internal This process's open transactions, and what waits for their end. */

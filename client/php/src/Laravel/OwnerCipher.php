@@ -9,7 +9,7 @@ namespace Fenceline\Laravel;
  *
  * Each lease shows its lease token in its owner, encrypted with the application's key.
  */
-final class Seal
+final class OwnerCipher
 {
     private const CIPHER = 'aes-256-gcm';
     private const TAG_BYTES = 16;
@@ -18,7 +18,7 @@ final class Seal
     private array $keys = [];
 
     /**
-     * @param list<string> $secrets The first encrypts, and any can decrypt. With none, nothing is sealed.
+     * @param list<string> $secrets The first encrypts, and any can decrypt. With none, nothing is encrypted.
      * @param string $application Tells applications apart that share a secret.
      */
     public function __construct(#[\SensitiveParameter] array $secrets = [], string $application = '')
@@ -32,7 +32,7 @@ final class Seal
      * @param string $leaseToken In hexadecimal.
      * @param string $salt Never used before.
      */
-    public function close(#[\SensitiveParameter] string $leaseToken, string $salt): string
+    public function encrypt(#[\SensitiveParameter] string $leaseToken, string $salt): string
     {
         if ($this->keys === []) {
             return '-';
@@ -42,10 +42,10 @@ final class Seal
         return base64_encode($tag . $encrypted);
     }
 
-    /** Returns the lease token, or null if another application sealed it. */
-    public function open(string $sealed, string $salt): ?string
+    /** Returns the lease token, or null if another application encrypted it. */
+    public function decrypt(string $ciphertext, string $salt): ?string
     {
-        $bytes = (string) base64_decode($sealed);
+        $bytes = (string) base64_decode($ciphertext);
         [$tag, $encrypted] = [substr($bytes, 0, self::TAG_BYTES), substr($bytes, self::TAG_BYTES)];
         foreach ($encrypted === '' ? [] : $this->keys as $key) {
             $leaseToken = openssl_decrypt($encrypted, self::CIPHER, $key->getValue(), OPENSSL_RAW_DATA, $salt, $tag);
