@@ -95,6 +95,7 @@ final class ConnectionTest extends GatewayCase
     public function testAFrozenGatewayIsLeftAndItsLateAnswerIsNotTaken(): void
     {
         $frozen = $this->anotherGateway();
+        $this->rankedForName($frozen->address, self::$address);
         $take = 'echo $locks->tryAcquire($name) ? "held" : "taken";';
         $this->assertSame('held', $this->page($take, $frozen->address, self::$address));
         $frozen->process->freeze();

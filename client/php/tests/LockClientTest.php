@@ -9,7 +9,6 @@ use Fenceline\LockClient;
 use Fenceline\Mode;
 use Fenceline\Status;
 use Fenceline\Tests\Support\GatewayCase;
-use Fenceline\Tests\Support\Script;
 use Fenceline\Tests\Support\Testbed;
 use PHPUnit\Framework\Attributes\DataProvider;
 
@@ -106,7 +105,7 @@ final class LockClientTest extends GatewayCase
     public function testALossDuringLongWorkIsReportedThoughTheGatewayHasGone(): void
     {
         $proxy = Testbed::root()->proxy(self::$address);
-        $locks = new LockClient(Script::ordered([$proxy->address, self::$address]));
+        $locks = new LockClient($this->rankedForName($proxy->address, self::$address));
         $work = function () use ($proxy) {
             $proxy->stop();
             $this->revoke();

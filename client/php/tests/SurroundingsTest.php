@@ -157,6 +157,19 @@ final class SurroundingsTest extends GatewayCase
         $this->assertStringContainsString("$proxy->address: ", $loss->getMessage());
     }
 
+    public function testALeaseFromBeforeTheGuardsWereLoadedStopsACommitAndGivesTheCause(): void
+    {
+        $script = $this->script(<<<'PHP'
+            $lease = (new Fenceline\LockClient($addresses, retryMs: 0))->acquire($name, ttlMs: 2_000);
+            echo 'held'; fgets(STDIN);
+            try { $lease->renew(); } catch (Fenceline\Exception\LockException) { usleep(2_000_000); }
+            try { Fenceline\Transactions\Transaction::begin(fn () => true)->checkCommit(); }
+            catch (Fenceline\Exception\LeaseLostException $loss) { echo ', ', $loss->getPrevious()->status->name; }
+            PHP, ($proxy = $this->proxy())->address)->printed('held');
+        $proxy->refuse();
+        $this->assertSame('held, Unavailable', $script->proceed()->output());
+    }
+
     public function testAfterAJumpOfTheClockOnlyAGatewayCanKeepALeaseTrusted(): void
     {
         $output = $this->script(<<<'PHP'

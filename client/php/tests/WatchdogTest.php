@@ -111,7 +111,7 @@ final class WatchdogTest extends GatewayCase
     public function testItMovesToAnotherGatewayWhenPhpRunsAgain(string $fault, \Closure $runAgain): void
     {
         $gateway = $this->anotherGateway();
-        $locks = new LockClient(Script::ordered([$gateway->address, self::$address]));
+        $locks = new LockClient($this->rankedForName($gateway->address, self::$address));
         $work = function (Lease $lease) use ($gateway, $fault, $runAgain, $locks): void {
             $gateway->process->$fault();
             Testbed::until(function () use ($runAgain, $lease, $locks) {
@@ -136,7 +136,7 @@ final class WatchdogTest extends GatewayCase
         ['caFile' => $caFile, 'server' => $pair] = Testbed::root()->certificates();
         $options = ['args' => ['--tls-cert', $pair['certFile'], '--tls-key', $pair['keyFile']]];
         [$first, $second] = [$this->anotherGateway($options), $this->anotherGateway($options)];
-        $locks = new LockClient(Script::ordered([$first->address, $second->address]), tls: new Tls($caFile));
+        $locks = new LockClient($this->rankedForName($first->address, $second->address), tls: new Tls($caFile));
         $locks->withLock($this->name, fn () => $this->outlastLease(), watchdog: new Watchdog(self::TTL_MS));
         $locks->withLock($this->name, function (Lease $lease) use ($first, $second): void {
             $first->process->kill();

@@ -45,15 +45,19 @@ final class Call
 
     /** @var array<int, Attempt> Oldest first. */
     private array $open = [];
-    private int $index;
+    /** @var non-empty-list<Endpoint> In the order in which they are tried. */
+    private readonly array $endpoints;
+    private int $index = 0;
+    private ?Endpoint $dialed = null;
     private int $attempts = 0;
     private int $attemptsSinceHeard = 0;
     private int $refusals = 0;
     /** @var array<string, UnavailableException> The last at each address. */
     private array $failures = [];
-    /** Time since the start, without pauses of this process. The next three are readings of it. */
+    /** Time since the start, without pauses of this process. The next four are readings of it. */
     private float $ranMs = 0;
     private float $heardAtMs = 0;
+    private float $triedAtMs = 0;
     private float $dialedAtMs = 0;
     private float $dialAtMs = 0;
     /** What earlier calls have spent since a gateway last answered. */
@@ -65,6 +69,7 @@ final class Call
      * @param int $patienceMs How long the first attempt may be silent.
      * @param ?\Closure(self): void $meanwhile Runs between reads, and ends the call if it throws.
      * @param int $meanwhileMs It runs at least this often.
+     * @param ?string $homeOf A lock's name, if the call should go to its home first.
      */
     public function __construct(
         private readonly Channel $channel,
@@ -74,8 +79,12 @@ final class Call
         private readonly int $patienceMs = self::SILENCE_MS,
         private readonly ?\Closure $meanwhile = null,
         private readonly int $meanwhileMs = self::READ_MS,
+        ?string $homeOf = null,
     ) {
-        $this->index = $channel->current; // Another coroutine's call may move that on meanwhile.
+        $endpoints = $channel->fromCurrent();
+        $this->endpoints = $homeOf === null || count($endpoints) === 1
+            ? $endpoints
+            : Homes::rank($endpoints, $homeOf, explores: $method !== 'Release');
         $this->silentBeforeMs = $channel->silentMs();
         $this->lastStepMs = Clock::nowMs();
         $this->waitEndsAtMs = $this->lastStepMs + $waitMs;
@@ -104,6 +113,7 @@ final class Call
                         $answer = $this->read($key, $connection);
                         if ($answer !== null) {
                             $this->channel->prefer($connection->endpoint);
+                            count($this->endpoints) > 1 && Homes::noteAnswer($connection->endpoint);
                             $result = $accept === null ? $answer : $accept($answer, $connection);
                             unset($this->open[$key]);
                             return $result;
@@ -114,6 +124,7 @@ final class Call
                         $this->inDoubt = true;
                         $this->failed($connection->endpoint, $failure);
                     } catch (LockException $failure) {
+                        count($this->endpoints) > 1 && Homes::noteAnswer($connection->endpoint);
                         $this->retryWithAnotherToken($connection->endpoint, $failure);
                     }
                 }
@@ -132,7 +143,7 @@ final class Call
     {
         $failsFast = $this->silentBeforeMs > 0 && $this->spentBeforeMs() >= max($this->retryMs, 1);
         // Every address is tried, however short the retry time is.
-        if ($this->attempts >= count($this->channel->endpoints) && $this->hasTriedEnough()) {
+        if ($this->attempts >= count($this->endpoints) && $this->hasTriedEnough()) {
             $this->dialAtMs = $this->dialedAtMs + ($failsFast ? self::FAIL_FAST_MS : self::LAST_CHANCE_MS);
             if ($this->open === [] || $this->ranMs >= $this->dialAtMs) {
                 throw $this->unavailable();
@@ -149,7 +160,11 @@ final class Call
             $this->inDoubt = true;
             array_shift($this->open)->close();
         }
-        $endpoint = $this->channel->endpoints[$this->index++ % count($this->channel->endpoints)];
+        $endpoint = $this->endpoints[$this->index++ % count($this->endpoints)];
+        if ($this->dialed !== null && $this->dialed !== $endpoint) {
+            Homes::noteFailure($this->dialed, $this->ranMs - $this->triedAtMs);
+        }
+        [$this->dialed, $this->triedAtMs] = [$endpoint, $this->ranMs];
         $this->attempts++;
         $this->attemptsSinceHeard++;
         $waitMs = $this->ranMs === 0.0 ? $this->waitMs : Clock::msUntil($this->waitEndsAtMs);
@@ -198,7 +213,7 @@ final class Call
             return;
         }
         $this->failures[$endpoint->address] = $failure;
-        $beyondFirstRound = $this->attempts - count($this->channel->endpoints);
+        $beyondFirstRound = $this->attempts - count($this->endpoints);
         $backoffMs = $beyondFirstRound < 0 ? 0 : min(self::MAX_BACKOFF_MS, 20 * 2 ** min($beyondFirstRound, 4));
         $retryAtMs = $this->ranMs + random_int(intdiv($backoffMs, 2), $backoffMs);
         // An attempt fails if another takes its place over. Start no new one while that other is alive.
@@ -225,7 +240,7 @@ final class Call
 
     private function hasTriedEnough(): bool
     {
-        $addresses = count($this->channel->endpoints);
+        $addresses = count($this->endpoints);
         $isLasting = static fn ($failure) => $failure instanceof ConnectionFailure && $failure->lasting;
         // Retries go on after the wait only if the fault began near its end.
         $limitMs = $this->attempts > self::QUICK_RACES
@@ -249,7 +264,7 @@ final class Call
         foreach (array_column($this->channel->endpoints, 'address') as $address) {
             $reasons[] = "$address: " . (($this->failures[$address] ?? null)?->getMessage() ?? 'no answer');
         }
-        $this->channel->current = $this->index % count($reasons);
+        $this->channel->prefer($this->endpoints[$this->index % count($reasons)]);
         return new UnavailableException('no gateway could serve the call (' . implode('; ', $reasons) . ')');
     }
 

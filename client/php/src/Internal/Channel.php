@@ -13,8 +13,8 @@ class Channel
     /** Whether a release has ever failed in this process. Until then, no call looks for one to send again. */
     public static bool $hasUnsent = false;
 
-    /** The index of the address that a call tries first. */
-    public int $current;
+    /** The index of the address that a call tries first, unless it goes to a name's home. */
+    private int $current;
     public bool $isClosed = false;
     /** The same for all clients of the same gateways. */
     public string $deployment;
@@ -56,6 +56,12 @@ class Channel
     ): Attempt {
         $connection = $method === 'Hold' ? HoldConnection::class : Connection::class;
         return new $connection($endpoint, $method, $request, $timeoutMs, $connectMs, $firstHeartbeatMs);
+    }
+
+    /** @return non-empty-list<Endpoint> */
+    public function fromCurrent(): array
+    {
+        return [...array_slice($this->endpoints, $this->current), ...array_slice($this->endpoints, 0, $this->current)];
     }
 
     public function prefer(Endpoint $endpoint): void

@@ -19,6 +19,9 @@ final class LeaseCalls
     /** With less of its lease left, a renewal waits for nothing else. */
     private const AMPLE_MS = 15_000;
 
+    /** Whether its Release goes to the channel's preferred gateway, and not to the name's home. */
+    public bool $skipsHome = false;
+
     private ?Call $last = null;
     private ?string $id = null;
     /** @var ?array{Status, string} Not the exception, whose trace would keep the caller's objects alive. */
@@ -91,6 +94,7 @@ final class LeaseCalls
             $waitMs,
             meanwhile: $meanwhile,
             meanwhileMs: intdiv($terms->ttlMs, 6), // It may renew the earlier leases of a group, which are as short.
+            homeOf: $this->name,
         );
         return $this->last->run(
             function (int $waitMs) use ($terms, $replaces, $watchdog): array {
@@ -217,7 +221,7 @@ final class LeaseCalls
         $askedAtMs = Clock::nowMs();
         Channel::$hasUnsent && UnsentRelease::forget($this);
         try {
-            $this->last = new Call($this->channel, 'Release', $retryMs);
+            $this->last = new Call($this->channel, 'Release', $retryMs, homeOf: $this->skipsHome ? null : $this->name);
             return $this->last->run(fn () => $this->request(['cooldownMs' => $cooldownMs]))['released'];
         } catch (LockException $failure) {
             (new UnsentRelease($this, $cooldownMs, $leaseEndsAtMs, $retryMs, null, $askedAtMs))->keepAfter($failure);

@@ -44,6 +44,12 @@ final class Names
         return $stream;
     }
 
+    /** IP:PORT, if this request has connected. */
+    public static function lastGood(Endpoint $endpoint): string|false
+    {
+        return self::$lastGood[$endpoint->address] ?? false;
+    }
+
     /** @return ?resource It isn't persistent, since no later request would know of it. */
     private static function connectToLastGood(string $address, int $timeoutMs)
     {

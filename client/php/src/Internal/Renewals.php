@@ -78,7 +78,8 @@ final class Renewals
     /** Makes the next call go to the Hold's gateway. A release there ends the Hold, and leaves its stream for reuse. */
     public function preferGateway(): void
     {
-        if ($this->hold?->hasEnded === false) {
+        $this->calls->skipsHome = $this->hold?->hasEnded === false;
+        if ($this->calls->skipsHome) {
             $this->calls->channel->prefer($this->hold->endpoint);
         }
     }

@@ -6,6 +6,7 @@ namespace Fenceline\Internal;
 
 use Fenceline\Lease;
 use Fenceline\Transactions\Guards;
+use Fenceline\Transactions\Scope;
 
 /**
  * @internal Most requests take one lock and start no transaction. So the safeguards are loaded, and told of that lease,
@@ -28,6 +29,7 @@ final class SoleLease
     public static function keep(Lease $lease, Terms $terms): void
     {
         [self::$lease, self::$terms, self::$isCallback, self::$pid] = [$lease, $terms, false, getmypid()];
+        self::$isPossible || self::handOver(Scope::current()->guards); // A signal handler has just loaded them.
     }
 
     public static function handOver(Guards $guards): void

@@ -5,6 +5,8 @@ declare(strict_types=1);
 namespace Fenceline\Tests\Support;
 
 use Fenceline\Exception\LockException;
+use Fenceline\Internal\Endpoint;
+use Fenceline\Internal\Homes;
 use Fenceline\LockClient;
 use PHPUnit\Framework\TestCase;
 
@@ -67,6 +69,18 @@ abstract class GatewayCase extends TestCase
         $script = new Script($code, $this->name, $addresses ?: [self::$address]);
         $this->afterwards(fn () => $script->signal(SIGKILL));
         return $script;
+    }
+
+    /** Picks a name for the test whose calls try the addresses in this order, and returns them for a client. */
+    protected function rankedForName(string ...$addresses): array
+    {
+        $endpoints = Endpoint::all($addresses, '', null, false, null);
+        array_map(Homes::noteAnswer(...), $endpoints); // An earlier test may have made one fail.
+        Testbed::until(function () use ($endpoints) {
+            $this->name = 'test:' . bin2hex(random_bytes(6));
+            return Homes::rank($endpoints, $this->name, explores: false) === $endpoints;
+        }, 'a name');
+        return $addresses;
     }
 
     protected function holders(): array
