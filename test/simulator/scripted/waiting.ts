@@ -16,15 +16,16 @@ function parkedThrough(faults: Step[], releaseAt: number): Plan {
 export const waiting: Record<string, Plan> = {
   "watcher-sees-a-brief-lease": plan(
     [
-      call(3_000, "A", 0, { ...hold, limit: Infinity }),
-      // The mirror never gets these, but the look that follows A's grant finds one.
+      // This gateway ticks just after the other, so a watcher can see one brief lease at both.
+      { at: 1_015, do: "start", slot: 1 },
+      // The mirror never gets a brief lease. The looks that follow a lasting one find it, if the timing fits.
       ...Array.from({ length: 30 }, (_, i) => [
-        call(3_000 + i * 10, `brief${i}`, 0, { ...hold, limit: Infinity }),
-        call(0, `brief${i}`, 0, release, { afterMs: 20 }),
+        call(4_000 + i * 1_500, `lasting${i}`, 0, { ...hold, limit: Infinity }),
+        call(4_020 + i * 1_500 + ((i * 37) % 100), `brief${i}`, 0, { ...hold, limit: Infinity }),
+        call(0, `brief${i}`, 0, release, { afterMs: 40 }),
       ]).flat(),
-      call(6_000, "A", 0, release),
     ],
-    { watched: "a" },
+    { watched: "a", gateways: 1 },
   ),
   "watcher-sees-a-revocation": plan(
     [
