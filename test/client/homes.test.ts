@@ -60,6 +60,22 @@ test("one client's names spread over their homes, and the calls for each keep th
   expect(await countsOf(gateways, "fenceline_acquires_total", { group: "spread" })).toEqual([200, 200]);
 });
 
+test("a call doesn't pass the earlier ones of its name that wait behind another home's", async () => {
+  const links = await Promise.all(addressesOf(gateways).map(proxyTo));
+  const [client, served] = [clientOf(addressesOf(links)), []];
+  const [blocked, free] = links.map((home) => nameAt(home, links, "order:"));
+  const take = (name, work = () => {}) => client.withLock(name, { owner: "o".repeat(256) }, work);
+  await Promise.all([take(blocked), take(free)]);
+  links[0].hold("requests");
+  const turns = [...Array(200).keys()];
+  const calls = turns.flatMap((turn) => [take(blocked), take(free, () => served.push(turn))]);
+  await until(() => served.length > 0, "the free home to have room again");
+  calls.push(take(free, () => served.push(200)));
+  links[0].letGo();
+  await Promise.all(calls);
+  expect(served).toEqual([...turns, 200]);
+});
+
 test.each([
   [1, 1],
   [3, 4],
