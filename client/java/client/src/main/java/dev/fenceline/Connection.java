@@ -22,6 +22,7 @@ import io.netty.util.concurrent.Future;
 import io.netty.util.concurrent.Promise;
 import java.net.InetAddress;
 import java.util.Iterator;
+import java.util.concurrent.Callable;
 
 /** One HTTP/2 connection. It closes with the last of its streams. */
 final class Connection implements Dial.Link {
@@ -29,7 +30,6 @@ final class Connection implements Dial.Link {
 
   final Address address;
 
-  private final Connector connector;
   private final EventLoop loop;
   private final Promise<Channel> connected;
   private Connector.Route route;
@@ -37,12 +37,11 @@ final class Connection implements Dial.Link {
   private Throwable failure;
   private int streams;
 
-  Connection(Connector connector, Address address, EventLoop loop) {
-    this.connector = connector;
+  Connection(Callable<Connector.Route> finder, Address address, EventLoop loop) {
     this.address = address;
     this.loop = loop;
     connected = loop.newPromise();
-    Threads.URGENT.execute(this::findRoute);
+    Threads.URGENT.execute(() -> findRoute(finder));
   }
 
   @Override
@@ -102,9 +101,9 @@ final class Connection implements Dial.Link {
     return token.isEmpty() ? headers : headers.set("authorization", "Bearer " + token);
   }
 
-  private void findRoute() {
+  private void findRoute(Callable<Connector.Route> finder) {
     try {
-      Connector.Route found = connector.routeTo(address);
+      Connector.Route found = finder.call();
       loop.execute(
           () -> {
             route = found;

@@ -14,7 +14,7 @@ import java.util.List;
  */
 final class Gateways {
   /** If a dial has no answer after this time, another starts beside it. */
-  private static final long STAGGER = 250 * MILLISECOND;
+  static final long STAGGER = 250 * MILLISECOND;
 
   /** With this many dials open, further ones start more slowly, to avoid a flood of connections. */
   private static final int QUICK_DIALS = 8;
@@ -81,14 +81,32 @@ final class Gateways {
       if (dialling.isEmpty() && failedDials == 0 && current == null) {
         lastFailure = FencelineException.unavailable("no gateway answered " + dial.addresses());
       }
-      dial(dial.connectToNext(loop), now);
+      dialNext(now);
     }
+  }
+
+  void dialNext(long now) {
+    dial(dial.connectToNext(loop), now);
+  }
+
+  boolean isDialling(Session session) {
+    return dialling.contains(session);
+  }
+
+  /** Gives up the current session without a replacement. It closes once it owes no answer. */
+  void retire() {
+    dropDials();
+    current = null;
+  }
+
+  void forget(Session session) {
+    sessions.remove(session);
+    current = session == current ? null : current;
   }
 
   void accepted(Session session) {
     if (dialling.remove(session)) {
-      dialling.forEach(Session::close);
-      dialling.clear();
+      dropDials();
       sessions.add(session);
       current = session;
       wantsAnother = false;
@@ -102,8 +120,7 @@ final class Gateways {
   boolean ended(Session session, FencelineException why) {
     session.close();
     if (!dialling.remove(session)) {
-      sessions.remove(session);
-      current = session == current ? null : current;
+      forget(session);
       return false;
     }
     lastFailure = why;
@@ -121,14 +138,14 @@ final class Gateways {
     sessions.forEach(Session::flush);
   }
 
-  void watch(long now, boolean holdsLeases) {
+  void watch(long now, boolean isNeeded) {
     while (!dialling.isEmpty() && now - dialling.get(0).dialledAt > DIAL_TIMEOUT) {
       Session slowest = dialling.remove(0);
       slowest.close();
       doubt(slowest, "no answer to connecting");
     }
     for (Session session : List.copyOf(sessions)) {
-      if (!session.watch(now, session == current, holdsLeases)) {
+      if (!session.watch(now, session == current, isNeeded)) {
         session.close();
         sessions.remove(session);
       } else if (session.isSilent(now)) {
@@ -140,11 +157,14 @@ final class Gateways {
   }
 
   void close() {
-    dialling.forEach(Session::close);
+    retire();
     sessions.forEach(Session::close);
-    dialling.clear();
     sessions.clear();
-    current = null;
+  }
+
+  private void dropDials() {
+    dialling.forEach(Session::close);
+    dialling.clear();
   }
 
   private void dial(Dial.Link link, long now) {

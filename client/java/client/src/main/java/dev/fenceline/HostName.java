@@ -44,7 +44,12 @@ final class HostName {
     return answer;
   }
 
-  private synchronized CompletableFuture<Void> startOrJoinLookUp() {
+  /** Empty until DNS has answered. */
+  List<InetAddress> lastAnswer() {
+    return answer == null ? List.of() : answer;
+  }
+
+  synchronized CompletableFuture<Void> startOrJoinLookUp() {
     if (lookUp.isDone()) {
       CompletableFuture<Void> started = new CompletableFuture<>();
       lookUp = started;

@@ -64,8 +64,10 @@ final class Release extends Call {
     return true;
   }
 
-  /** An overloaded gateway has room again once other calls have ended. */
+  /** An overloaded gateway has room again once other calls have ended. A token may be replaced. */
   private static boolean mayPass(FencelineException error) {
-    return error.code() == Code.UNAVAILABLE || error.code() == Code.RESOURCE_EXHAUSTED;
+    return error.code() == Code.UNAVAILABLE
+        || error.code() == Code.RESOURCE_EXHAUSTED
+        || error.code() == Code.UNAUTHENTICATED;
   }
 }

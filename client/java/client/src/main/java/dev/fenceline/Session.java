@@ -125,8 +125,8 @@ final class Session implements SessionStream.Listener {
    *
    * @return whether the session should be kept
    */
-  boolean watch(long now, boolean isCurrent, boolean holdsLeases) {
-    if (isCurrent && holdsLeases || isAwaited()) {
+  boolean watch(long now, boolean isCurrent, boolean isNeeded) {
+    if (isCurrent && isNeeded || isAwaited()) {
       neededAt = now;
       if (!pinged && now - quietSince >= PING_AFTER) {
         pinged = true;

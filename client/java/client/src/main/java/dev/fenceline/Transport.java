@@ -7,6 +7,7 @@ import dev.fenceline.Call.Priority;
 import dev.fenceline.Call.State;
 import dev.fenceline.FencelineException.Code;
 import dev.fenceline.v1.Answer;
+import dev.fenceline.v1.Operation;
 import io.netty.channel.EventLoop;
 import io.netty.channel.EventLoopGroup;
 import io.netty.channel.nio.NioEventLoopGroup;
@@ -47,7 +48,11 @@ final class Transport implements Session.Owner {
   final CompletableFuture<Void> stopped = new CompletableFuture<>();
 
   private final RunningTime time = new RunningTime(2 * TICK);
+
+  /** The way to any gateway that works. It takes every call that no home takes. */
   private final Gateways gateways;
+
+  private final Homes homes;
   private final NamePrefix prefix;
   private final long retryNanos;
   private final BooleanSupplier holdsLeases;
@@ -62,6 +67,7 @@ final class Transport implements Session.Owner {
     this.retryNanos = retryNanos;
     this.holdsLeases = holdsLeases;
     gateways = new Gateways(dial, loop, time, this);
+    homes = new Homes(dial, loop, time, this, Math.min(Gateways.STAGGER, retryNanos / 2));
     for (Priority priority : Priority.values()) {
       queues.put(priority, new ArrayDeque<>());
     }
@@ -120,6 +126,7 @@ final class Transport implements Session.Owner {
   @Override
   public void accepted(Session session) {
     gateways.accepted(session);
+    homes.accepted(session);
     calls.forEach(call -> call.resumeAt = 0);
     keepTicking();
     check();
@@ -135,7 +142,7 @@ final class Transport implements Session.Owner {
         FencelineException error = Status.ofAnswer(answer.getCode(), answer.getMessage());
         if (error.code() == Code.UNAVAILABLE) {
           // This gateway is stopping or lacks Redis, and another may do better.
-          gateways.doubt(attempt.session(), answer.getMessage());
+          doubt(attempt.session(), answer.getMessage());
           error = gateways.lastFailure();
           call.inDoubt = true;
         }
@@ -155,6 +162,7 @@ final class Transport implements Session.Owner {
   @Override
   public void ended(Session session, FencelineException why) {
     boolean wasOnlyHope = gateways.ended(session, why);
+    homes.ended(session);
     for (Attempt attempt : session.awaited()) {
       attempt.call().inDoubt = true;
       retryOrFail(attempt, why);
@@ -167,6 +175,11 @@ final class Transport implements Session.Owner {
     }
     keepTicking();
     flushSoon();
+  }
+
+  private void doubt(Session session, String problem) {
+    gateways.doubt(session, problem);
+    homes.doubt(session);
   }
 
   private void succeeded(Attempt attempt, Answer answer) {
@@ -233,29 +246,47 @@ final class Transport implements Session.Owner {
   /** Calls wait for a stream to be accepted, so that connecting uses up none of a lease. */
   private void flush() {
     long now = time.now();
-    Session session = gateways.current();
-    queues.forEach(
-        (priority, queue) -> {
-          while (session != null && !queue.isEmpty() && session.hasRoomFor(priority)) {
-            attempt(queue.remove(), session, now);
-          }
-        });
+    sendQueued(now);
     gateways.flush();
+    homes.flush(now);
     // A holder reconnects at once, so that its next renewal or release needn't wait for that.
     if (needsGateway()) {
       gateways.dialIfDue(now);
     }
   }
 
-  private void attempt(Call call, Session session, long now) {
-    if (call.state == State.QUEUED) {
-      try {
-        call.attempt = session.send(call, prefix.addTo(call.request()), now);
-        call.state = State.SENT;
-      } catch (Throwable e) {
-        fail(call, FencelineException.internal(e));
+  /** Stops at the first call that must wait, so that none overtakes it. */
+  private void sendQueued(long now) {
+    Session any = gateways.current();
+    for (Queue<Call> queue : queues.values()) {
+      while (!queue.isEmpty()) {
+        Call call = queue.peek();
+        if (call.state == State.QUEUED && (any == null || !attempt(call, any, now))) {
+          return;
+        }
+        queue.remove();
       }
     }
+  }
+
+  /** Returns false if the call must stay in its queue. */
+  private boolean attempt(Call call, Session any, long now) {
+    if (!any.hasRoomFor(call.priority)) {
+      return false;
+    }
+    try {
+      Operation.Builder operation = prefix.addTo(call.request());
+      Session session =
+          call.priority == Priority.RENEWAL ? any : homes.sessionFor(call, operation, any, now);
+      if (session == null || !session.hasRoomFor(call.priority)) {
+        return false;
+      }
+      call.attempt = session.send(call, operation, now);
+      call.state = State.SENT;
+    } catch (Throwable e) {
+      fail(call, FencelineException.internal(e));
+    }
+    return true;
   }
 
   private boolean needsGateway() {
@@ -272,7 +303,7 @@ final class Transport implements Session.Owner {
   private void tick() {
     ticking = false;
     // The next tick is set first, so that nothing which this one throws can stop them.
-    if (needsGateway() || gateways.isChanging()) {
+    if (needsGateway() || gateways.isChanging() || homes.areChanging()) {
       keepTicking();
     }
     try {
@@ -286,9 +317,14 @@ final class Transport implements Session.Owner {
   private void check() {
     long now = time.now();
     try {
-      gateways.watch(now, holdsLeases.getAsBoolean());
+      // Even an unused session is watched, so that no waiter moves to one that has long been
+      // silent.
+      boolean areNeeded = homes.areInUse() ? needsGateway() : holdsLeases.getAsBoolean();
+      gateways.watch(now, areNeeded);
+      homes.watch(now, areNeeded);
     } finally {
-      List.copyOf(calls).forEach(call -> check(call, now));
+      long reachedAt = Math.max(gateways.reachedAt(), homes.reachedAt());
+      List.copyOf(calls).forEach(call -> check(call, reachedAt, now));
     }
     for (Queue<Call> queue : queues.values()) {
       while (!queue.isEmpty() && queue.peek().state == State.ENDED) {
@@ -298,19 +334,18 @@ final class Transport implements Session.Owner {
     flush();
   }
 
-  private void check(Call call, long now) {
+  private void check(Call call, long reachedAt, long now) {
     Attempt attempt = call.attempt;
     long slack = attempt == null ? 0 : Call.ANSWER_SLACK;
     if (now - slack >= call.giveUpAt()
-        || now - Math.max(gateways.reachedAt(), call.startedAt) >= retryNanos + slack) {
+        || now - Math.max(reachedAt, call.startedAt) >= retryNanos + slack) {
       fail(call, gateways.lastFailure());
     } else if (call.state == State.PAUSED && now >= call.resumeAt) {
       requeue(call);
     } else if (attempt != null && (now >= attempt.overdueAt() || attempt.session().isSilent(now))) {
       Session current = gateways.current();
-      if (current == attempt.session()) {
-        gateways.doubt(current, "no answer in time");
-      } else if (current != null && !current.isSilent(now)) {
+      doubt(attempt.session(), "no answer in time");
+      if (current != attempt.session() && current != null && !current.isSilent(now)) {
         call.inDoubt = true;
         requeue(call);
       }
@@ -320,6 +355,7 @@ final class Transport implements Session.Owner {
   private void stopIfDone() {
     if (closed && calls.isEmpty() && !stopped.isDone()) {
       gateways.close();
+      homes.close();
       stopped.complete(null);
       taskQueue.close();
       // The quiet period lets the connections say goodbye.

@@ -7,12 +7,13 @@ import dev.fenceline.testbed.GatewayTest;
 import dev.fenceline.testbed.Proxy;
 import dev.fenceline.v1.Mode;
 import java.time.Duration;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
-/** A client of both gateways, each behind a link that fails. */
+/** A client of both gateways, each behind a link that fails. The one in use is the name's home. */
 class NetworkFaultTest extends GatewayTest {
   private LockClient faulty;
   private Proxy inUse;
@@ -20,11 +21,13 @@ class NetworkFaultTest extends GatewayTest {
 
   @BeforeEach
   void connect() throws Exception {
-    inUse = open(new Proxy(FIRST));
-    spare = open(new Proxy(SECOND));
+    do {
+      inUse = open(new Proxy(FIRST));
+      spare = open(new Proxy(SECOND));
+    } while (HomesTest.ranked(name, List.of(inUse, spare), Proxy::address).get(0) != inUse);
     faulty = open(Gateway.clientOf(inUse.address(), spare.address()).ttl(LONG));
     spare.cut();
-    faulty.inspect(name);
+    faulty.acquire(name).release();
     spare.heal();
   }
 

@@ -1,11 +1,15 @@
 package dev.fenceline;
 
+import static dev.fenceline.FencelineException.Code.UNAUTHENTICATED;
 import static dev.fenceline.FencelineException.Code.UNAVAILABLE;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.fenceline.testbed.Child;
 import dev.fenceline.testbed.Gateway;
 import dev.fenceline.testbed.GatewayTest;
 import dev.fenceline.testbed.Proxy;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -95,6 +99,22 @@ class UnsentReleaseTest extends GatewayTest {
     await().until(() -> other.inspect(name).getHolders(0).getRemainingMs() > 60_000);
     link.cut();
     assertThat(lease.renewer().endsBy() - Clock.now()).isGreaterThan(LONG.toNanos() / 2);
+  }
+
+  @Test
+  void aReleaseWhoseTokenWasRefusedIsSentAgain() throws Exception {
+    String token = "a-token-for-the-checkout";
+    String line = "checkout %s lock *\n";
+    Path tokens = Files.writeString(Child.scratchFolder().resolve("tokens"), line.formatted(token));
+    Gateway guarded = open(new Gateway(REDIS, "--tokens-file=" + tokens));
+    LockClient refused = open(guarded.client().token(token).retryFor(RETRY_TIME).ttl(LONG));
+    Lease lease = refused.acquire(name, EXCLUSIVE.autoRenew(false));
+    Files.writeString(tokens, line.formatted("a-token-for-somebody-else"));
+    await().untilAsserted(() -> assertFails(UNAUTHENTICATED, () -> refused.inspect(name)));
+    assertFails(UNAUTHENTICATED, lease::release);
+
+    Files.writeString(tokens, line.formatted(token));
+    awaitHolders(0);
   }
 
   @Test

@@ -10,16 +10,26 @@ public final class Gateway implements AutoCloseable {
   private final String redisUrl;
   private final List<String> flags;
   private Borrowed gateway;
-  private String address = "127.0.0.1:0";
+  private String address;
 
   public Gateway(Redis redis, String... flags) {
     this(redis.url(), flags);
   }
 
   public Gateway(String redisUrl, String... flags) {
+    this(redisUrl, List.of(flags), "127.0.0.1:0");
+  }
+
+  private Gateway(String redisUrl, List<String> flags, String address) {
     this.redisUrl = redisUrl;
-    this.flags = List.of(flags);
+    this.flags = flags;
+    this.address = address;
     start();
+  }
+
+  /** Another gateway with the same port, on another loopback address. */
+  public Gateway twinAt(String ip) {
+    return new Gateway(redisUrl, flags, address.replace("127.0.0.1", ip));
   }
 
   /** Starts it, on the same address as before if it has run. */
@@ -60,6 +70,14 @@ public final class Gateway implements AutoCloseable {
       }
       throw e;
     }
+  }
+
+  public void freeze() {
+    gateway.get("process").call("freeze");
+  }
+
+  public void thaw() {
+    gateway.get("process").call("thaw");
   }
 
   public void drain() {
