@@ -108,7 +108,7 @@ final class Acquisition extends Call {
   @Override
   String flawOf(Answer answer, long sentAt) {
     int ttlMs = request.getTtlMs();
-    return termOf(answer.getAcquire(), sentAt).remaining() < ttlMs * MILLISECOND / 3
+    return timeOf(answer.getAcquire(), sentAt).remaining() < ttlMs * MILLISECOND / 3
         ? "the grant arrived with too little left of its " + ttlMs + " ms"
         : null;
   }
@@ -119,7 +119,7 @@ final class Acquisition extends Call {
     inDoubt = true;
     granted =
         new LeaseRenewer(
-            context, request.build(), response.getFencingToken(), termOf(response, sentAt));
+            context, request.build(), response.getFencingToken(), timeOf(response, sentAt));
     context.listeners.acquired(request.getName(), calledAt);
     Lease lease = new Grant(context, granted, options.renewedToMs()).open(options);
     // The lease is watched before its holder can release it.
@@ -146,7 +146,7 @@ final class Acquisition extends Call {
   boolean acceptsLate(Answer answer) {
     long fencingToken = answer.getAcquire().getFencingToken();
     if (state == State.ENDED
-        && (granted == null || fencingToken > granted.fencingToken && !granted.term.isHeld())) {
+        && (granted == null || fencingToken > granted.fencingToken && !granted.time.isHeld())) {
       release(fencingToken);
     }
     return false;
@@ -156,8 +156,8 @@ final class Acquisition extends Call {
     return wait - (Clock.now() - calledAt);
   }
 
-  private Term termOf(AcquireResponse response, long sentAt) {
-    return new Term(context, sentAt, suspended, response.getWaitedMs(), response.getTtlMs());
+  private LeaseTime timeOf(AcquireResponse response, long sentAt) {
+    return new LeaseTime(context, sentAt, suspended, response.getWaitedMs(), response.getTtlMs());
   }
 
   private void release(long fencingToken) {

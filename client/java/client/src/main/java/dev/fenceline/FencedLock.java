@@ -242,7 +242,7 @@ public final class FencedLock implements Lock {
     Lease lease = hold.lease;
     if (--hold.count > 0) {
       lease.joinTransaction();
-      return CompletableFuture.completedFuture(lease.renewer().term.isHeld());
+      return CompletableFuture.completedFuture(lease.renewer().time.isHeld());
     }
     List<Hold> locks = locks(lease.name());
     Holds.ofThread().remove(hold);
@@ -268,7 +268,7 @@ public final class FencedLock implements Lock {
             .flatMap(name -> locks(name).stream())
             .filter(hold -> hold.mode == mode && hold.names.equals(names))
             .toList();
-    if (own.stream().allMatch(hold -> hold.lease.renewer().term.isHeld())) {
+    if (own.stream().allMatch(hold -> hold.lease.renewer().time.isHeld())) {
       return;
     }
     for (Hold hold : own) {

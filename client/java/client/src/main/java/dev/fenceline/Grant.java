@@ -82,7 +82,7 @@ final class Grant {
     if (open.isEmpty() && transactions == 0) {
       return release();
     }
-    boolean held = renewer.term.isHeld();
+    boolean held = renewer.time.isHeld();
     return settle().handle((settled, error) -> held);
   }
 
@@ -120,7 +120,7 @@ final class Grant {
 
   /** Throws unless it is still held, or was until its release. */
   synchronized void checkNotLost() {
-    if (!(releaseTried ? renewer.term.release() : renewer.term.isHeld())) {
+    if (!(releaseTried ? renewer.time.release() : renewer.time.isHeld())) {
       throw renewer.whyLost();
     }
   }
@@ -158,7 +158,7 @@ final class Grant {
   /** Makes it shared, unless a transaction or a writer still needs it as it is. */
   synchronized CompletableFuture<Void> downgrade() {
     if (transactions > 0 || !open.stream().allMatch(Lease::isShared)) {
-      return renewer.term.isValid()
+      return renewer.time.isValid()
           ? CompletableFuture.completedFuture(null)
           : CompletableFuture.failedFuture(renewer.whyLost());
     }
@@ -183,7 +183,7 @@ final class Grant {
   /** Gives up whatever its open leases don't need. */
   private CompletableFuture<Void> settle() {
     updateRenewals();
-    return mode == Mode.MODE_EXCLUSIVE && transactions == 0 && renewer.term.isValid()
+    return mode == Mode.MODE_EXCLUSIVE && transactions == 0 && renewer.time.isValid()
         ? downgrade()
         : CompletableFuture.completedFuture(null);
   }
@@ -194,11 +194,11 @@ final class Grant {
 
   /** A lost lease is released too: it may be revoked, or within its margin, and block others. */
   private CompletableFuture<Boolean> release() {
-    Term term = renewer.term;
-    boolean held = term.release();
+    LeaseTime time = renewer.time;
+    boolean held = time.release();
     boolean repeated = releaseTried;
     releaseTried = true;
-    long remaining = held ? term.safeUntil() - Clock.now() : 0;
+    long remaining = held ? time.safeUntil() - Clock.now() : 0;
     boolean endsFirst = cooldownLeft() == 0 && remaining < context.retryNanos;
     ReleaseRequest request =
         ReleaseRequest.newBuilder()
@@ -220,7 +220,7 @@ final class Grant {
                   && !answer.getRelease().getReleased()
                   && !repeated
                   && !release.inDoubt
-                  && Clock.now() < term.safeUntil()) {
+                  && Clock.now() < time.safeUntil()) {
                 renewer.reportLoss(renewer.loss("it had ended before its release"));
                 return false;
               }

@@ -74,7 +74,7 @@ final class Hold {
   }
 
   boolean isValid() {
-    return kind == Kind.KEPT ? lease.renewer().term.isValid() : lease.isValid();
+    return kind == Kind.KEPT ? lease.renewer().time.isValid() : lease.isValid();
   }
 
   /** Whether what the thread is doing now runs under it. Call it on that thread. */

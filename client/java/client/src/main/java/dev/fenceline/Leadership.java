@@ -74,16 +74,16 @@ final class Leadership {
 
   /** Whether the lock is kept taken until this term's callbacks return. */
   boolean keeps(ClientContext client, String name) {
-    return lease.grant.context == client && lease.name().equals(name) && renewer.term.isHeld();
+    return lease.grant.context == client && lease.name().equals(name) && renewer.time.isHeld();
   }
 
   /**
    * Waits until it is {@link #over}, but not beyond the lease's end. An interrupt ends the wait.
    */
   void awaitEnd() {
-    while (!over.isDone() && Clock.now() < renewer.term.endsAt()) {
+    while (!over.isDone() && Clock.now() < renewer.time.endsAt()) {
       try {
-        over.get(Clock.until(renewer.term.endsAt()), TimeUnit.NANOSECONDS);
+        over.get(Clock.until(renewer.time.endsAt()), TimeUnit.NANOSECONDS);
       } catch (InterruptedException e) {
         Thread.currentThread().interrupt();
         return;
@@ -130,7 +130,7 @@ final class Leadership {
   private void end(FencelineException why) {
     long beganAt = interruptWork();
     if (beganAt != Clock.NEVER) {
-      Futures.awaitUntil(workEnded, Math.min(beganAt + HEAD_START, renewer.term.safeUntil()));
+      Futures.awaitUntil(workEnded, Math.min(beganAt + HEAD_START, renewer.time.safeUntil()));
       try {
         call(options.onLost, why);
       } catch (Throwable e) {

@@ -72,7 +72,7 @@ public final class Lease implements AutoCloseable {
    * gateway.
    */
   public boolean isValid() {
-    return !releasedInTime && renewer.term.isValid();
+    return !releasedInTime && renewer.time.isValid();
   }
 
   /** Throws {@code LEASE_LOST} unless it {@link #isValid}. */
@@ -95,7 +95,7 @@ public final class Lease implements AutoCloseable {
 
   /** How long it can be relied on without another renewal. */
   public Duration remaining() {
-    return Duration.ofNanos(releasedInTime ? 0 : renewer.term.remaining());
+    return Duration.ofNanos(releasedInTime ? 0 : renewer.time.remaining());
   }
 
   /**
@@ -328,7 +328,7 @@ public final class Lease implements AutoCloseable {
     limitHold(options.maxHoldMs());
     int ttlMs = options.request().getTtlMs();
     long ttl = ttlMs * Clock.MILLISECOND;
-    boolean isFresh = ttl - Clock.until(renewer.term.endsAt()) < Math.min(ttl / 50, MAX_FRESH_AGE);
+    boolean isFresh = ttl - Clock.until(renewer.time.endsAt()) < Math.min(ttl / 50, MAX_FRESH_AGE);
     return isFresh ? CompletableFuture.completedFuture(null) : grant.renew(ttlMs);
   }
 
@@ -405,7 +405,7 @@ public final class Lease implements AutoCloseable {
     }
     synchronized (endingLock) {
       if (ending == null || ending.isCompletedExceptionally()) {
-        releasedInTime |= renewer.term.isValid();
+        releasedInTime |= renewer.time.isValid();
         if (leadership != null) {
           leadership.stepDown();
         }

@@ -33,7 +33,7 @@ final class LeaseRenewer {
   /** As it was granted. It holds the lease token: never print it. */
   final AcquireRequest request;
 
-  final Term term;
+  final LeaseTime time;
 
   /**
    * Completes, often on a loop, if the lease is lost before it is released, or its leader resigns.
@@ -85,11 +85,11 @@ final class LeaseRenewer {
   /** The latest end that a renewal may have set, even one that got no answer. */
   private volatile long askedUntil;
 
-  LeaseRenewer(ClientContext context, AcquireRequest request, long fencingToken, Term term) {
+  LeaseRenewer(ClientContext context, AcquireRequest request, long fencingToken, LeaseTime time) {
     this.context = context;
     this.request = request;
     this.fencingToken = fencingToken;
-    this.term = term;
+    this.time = time;
     mode = request.getMode();
     wantedMode = mode;
   }
@@ -113,7 +113,7 @@ final class LeaseRenewer {
   /** Zero ends the renewals. */
   void keepRenewed(int ttlMs) {
     if (ttlMs > autoTtlMs) {
-      renewAt = Math.min(renewAt, term.endsAt() - ttlMs * MILLISECOND + periodOf(ttlMs));
+      renewAt = Math.min(renewAt, time.endsAt() - ttlMs * MILLISECOND + periodOf(ttlMs));
     }
     autoTtlMs = ttlMs;
     act();
@@ -121,9 +121,9 @@ final class LeaseRenewer {
 
   /** Makes the lease invalid, but keeps the lock, and renews it until then. Any thread may call. */
   void resign(long renewUntil) {
-    if (term.isValid()) {
+    if (time.isValid()) {
       renewedUntil = renewUntil;
-      term.lose(true);
+      time.lose(true);
       String message = "the leader of " + quotedName() + " resigned";
       lost.complete(new FencelineException(Code.RELEASED, message));
     }
@@ -146,7 +146,7 @@ final class LeaseRenewer {
       return;
     }
     long now = Clock.now();
-    long safeUntil = term.safeUntil();
+    long safeUntil = time.safeUntil();
     if (now >= safeUntil) {
       runOut();
       return;
@@ -154,7 +154,7 @@ final class LeaseRenewer {
     if (now >= renewedUntil || holder != null && !holder.isAlive()) {
       autoTtlMs = 0;
     }
-    boolean asked = wantedMode != mode || !askers.isEmpty() || term.missedTime() > 0;
+    boolean asked = wantedMode != mode || !askers.isEmpty() || time.missedTime() > 0;
     if (!asked && autoTtlMs == 0 && now >= renewAt && !checksForRevocation(safeUntil - now)) {
       renewAt = now + MAX_RENEWAL_PERIOD;
     }
@@ -178,25 +178,25 @@ final class LeaseRenewer {
 
   void stop(String why, FencelineException cause) {
     if (!stopped) {
-      stop(term.lose(false) ? loss(why, cause) : null);
+      stop(time.lose(false) ? loss(why, cause) : null);
     }
   }
 
   /** The same, for a lease that has no time left. */
   void runOut() {
     if (!stopped) {
-      stop(term.lose(false) ? expiry() : null);
+      stop(time.lose(false) ? expiry() : null);
     }
   }
 
   void clientClosed() {
     String message = "the client was closed, and no longer renews the lease on " + quotedName();
-    stop(term.lose(true) ? new FencelineException(Code.CLOSED, message) : null);
+    stop(time.lose(true) ? new FencelineException(Code.CLOSED, message) : null);
   }
 
   /** The latest that Redis ends the lease, if a request takes no longer than its time-out. */
   long endsBy() {
-    return Math.max(term.endsAt(), askedUntil) + Call.ATTEMPT_MS * MILLISECOND;
+    return Math.max(time.endsAt(), askedUntil) + Call.ATTEMPT_MS * MILLISECOND;
   }
 
   void reportLoss(FencelineException loss) {
@@ -221,7 +221,7 @@ final class LeaseRenewer {
       return new FencelineException(Code.LEASE_LOST, loss.getMessage(), loss.getCause());
     }
     // The holder may notice before the loop does.
-    return Clock.now() < term.safeUntil() ? loss("it has ended") : expiry();
+    return Clock.now() < time.safeUntil() ? loss("it has ended") : expiry();
   }
 
   FencelineException loss(String why) {
@@ -243,7 +243,7 @@ final class LeaseRenewer {
         cause != null
             ? "it could not be renewed"
             : autoTtlMs > 0 ? "it was not renewed in time" : "its time ran out";
-    long missedMs = Clock.millis(term.missedTime());
+    long missedMs = Clock.millis(time.missedTime());
     String jump = "the machine was suspended, or its clock jumped, for " + missedMs + " ms, and ";
     return loss(missedMs == 0 ? why : jump + why, cause);
   }
@@ -304,7 +304,7 @@ final class LeaseRenewer {
    * just before the lease, and the next goes on. An attempt in flight still has until the end.
    */
   private long renewalTimeLimit() {
-    long left = Clock.until(term.safeUntil());
+    long left = Clock.until(time.safeUntil());
     long limit = left - Math.min(left / 3, Call.ANSWER_SLACK);
     return askers.isEmpty() ? Math.min(limit, context.retryNanos) : context.retryNanos;
   }
@@ -341,8 +341,8 @@ final class LeaseRenewer {
                     .setLeaseToken(request.getLeaseToken())
                     .setTtlMs(Math.max(ttlMs, Limits.MIN_TTL_MS)));
       }
-      // Never less than is left, so that the term holds whether or not the swap took effect.
-      long wantedMs = Math.max(ttlMs, Clock.millis(term.endsAt() - Clock.now()));
+      // Never less than is left, so that its time holds whether or not the swap took effect.
+      long wantedMs = Math.max(ttlMs, Clock.millis(time.endsAt() - Clock.now()));
       return Operation.newBuilder()
           .setAcquire(
               request.toBuilder()
@@ -358,7 +358,7 @@ final class LeaseRenewer {
     /** A third of the time that is left, so that other gateways can still be tried. */
     @Override
     long patience(long timeout) {
-      return Math.max(MIN_PATIENCE, Math.min(Clock.until(term.safeUntil()) / 3, MAX_PATIENCE));
+      return Math.max(MIN_PATIENCE, Math.min(Clock.until(time.safeUntil()) / 3, MAX_PATIENCE));
     }
 
     @Override
@@ -379,8 +379,8 @@ final class LeaseRenewer {
     @Override
     void answered(Answer answer, long sentAt) {
       context.watchdog.renewalEnded(LeaseRenewer.this);
-      if (ttlMs > 0 || term.missedTime() > 0) {
-        term.extend(
+      if (ttlMs > 0 || time.missedTime() > 0) {
+        time.extend(
             sentAt,
             suspended,
             swapTo == null ? answer.getRenew().getTtlMs() : answer.getAcquire().getTtlMs());

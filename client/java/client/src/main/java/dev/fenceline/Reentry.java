@@ -49,7 +49,7 @@ final class Reentry {
       }
     }
     // After a close the lock is still held, and no new lease can follow. Only its holder frees it.
-    if (client.isClosed() && outer.renewer().term.isHeld()) {
+    if (client.isClosed() && outer.renewer().time.isHeld()) {
       throw FencelineException.closed();
     }
     if (entries.stream().anyMatch(hold -> hold.kind == Kind.CALL)) {

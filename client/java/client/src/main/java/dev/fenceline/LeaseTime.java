@@ -11,7 +11,7 @@ import java.util.concurrent.TimeUnit;
  * <p>If a {@link Suspension} may have used up the lease, it is in doubt. A renewal then has a
  * moment to show that the wall clock was only set, and a thread that asks waits for the outcome.
  */
-final class Term {
+final class LeaseTime {
   private static final long MAX_NOTICE = Clock.SECOND;
   private static final long DOUBT = Clock.SECOND;
 
@@ -40,7 +40,7 @@ final class Term {
   private long doubtEndsAt = Clock.NEVER;
 
   /** {@code suspended} is the {@link Suspension#total} from before the request was sent. */
-  Term(ClientContext context, long sentAt, long suspended, int waitedMs, int ttlMs) {
+  LeaseTime(ClientContext context, long sentAt, long suspended, int waitedMs, int ttlMs) {
     this.context = context;
     this.suspended = suspended;
     cover(sentAt, waitedMs, ttlMs);
