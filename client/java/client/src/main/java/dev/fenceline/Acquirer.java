@@ -11,6 +11,9 @@ import java.util.concurrent.CompletableFuture;
 
 /** The ways to take a lock. All that block end in {@link #admit}, which applies the safeguards. */
 final class Acquirer {
+  /** Once a group has its first name, it waits at least this long for the others. */
+  private static final long RIVAL_GRACE = 50 * Clock.MILLISECOND;
+
   /** How a thread blocks: {@link Futures#await} or {@link Futures#join}. */
   interface Blocking<E extends Exception> {
     Lease until(CompletableFuture<Lease> acquisition) throws E;
@@ -87,6 +90,12 @@ final class Acquirer {
                 Kind.CALL, Names.sorted(names), withDefaults(options), waitNanos, false, false)));
   }
 
+  /** The same, with a lease that was acquired for this thread. */
+  CriticalSection enter(Lease lease) {
+    Request request = new Request(Kind.CALL, List.of(lease.name()), lease.options, 0, false, false);
+    return new CriticalSection(admit(request, leases -> leases.add(lease)));
+  }
+
   List<Hold> takeInterruptibly(Request request) throws InterruptedException {
     Futures.checkInterrupt();
     return take(request, Futures::await);
@@ -126,9 +135,16 @@ final class Acquirer {
     if (isGroup) {
       leases.forEach(Lease::awaitGroup);
     }
-    for (String name : missing) {
+    List<Lease> free = takeFreeStart(missing, request, blocking);
+    leases.addAll(free);
+    // A rival that tried at the same moment is about to give the next name back, or both would
+    // fail.
+    long graceUntil = free.isEmpty() ? 0 : Clock.now() + RIVAL_GRACE;
+    for (String name : missing.subList(free.size(), missing.size())) {
       long wait = Clock.until(waitUntil);
-      Lease lease = blocking.until(watched(start(name, request, wait), name, request, wait));
+      CompletableFuture<Lease> acquisition =
+          start(name, request, Math.max(wait, Clock.until(graceUntil)));
+      Lease lease = blocking.until(watched(acquisition, name, request, wait));
       leases.add(lease);
       if (isGroup) {
         lease.awaitGroup();
@@ -139,6 +155,58 @@ final class Acquirer {
     }
     leases.sort(Comparator.comparing(Lease::name, Names.ORDER));
     return !missing.isEmpty();
+  }
+
+  /**
+   * Tries the names at once, and keeps those before the first that is taken. To wait with a later
+   * one could deadlock. After an error it keeps none.
+   */
+  private <E extends Exception> List<Lease> takeFreeStart(
+      List<String> names, Request request, Blocking<E> blocking) throws E {
+    if (names.size() < 2) {
+      return List.of();
+    }
+    List<CompletableFuture<Lease>> tries = new ArrayList<>();
+    List<Lease> free = new ArrayList<>();
+    List<Lease> surplus = new ArrayList<>();
+    FencelineException failure = null;
+    try {
+      // A name that a transaction keeps is not asked for again, and may need a wait to be upgraded.
+      names.stream()
+          .takeWhile(name -> kept(name).isEmpty())
+          .map(name -> new Acquisition(context, name, request.options, request.waitNanos))
+          .toList()
+          .forEach(acquisition -> tries.add(acquisition.tryForGroup()));
+      List<Lease> into = free;
+      for (CompletableFuture<Lease> each : tries) {
+        try {
+          into.add(blocking.until(each));
+        } catch (FencelineException e) {
+          into = surplus;
+          if (failure == null && e.code() != Code.BUSY) {
+            failure = e;
+          }
+        }
+      }
+      if (failure != null) {
+        throw failure;
+      }
+    } catch (Throwable e) {
+      tries.forEach(each -> each.cancel(false));
+      giveBack(
+          tries.stream()
+              .filter(each -> !each.isCompletedExceptionally())
+              .map(CompletableFuture::join)
+              .toList());
+      throw e;
+    }
+    giveBack(surplus);
+    return free;
+  }
+
+  /** At once, also in a transaction: no work has been done under them. */
+  private static void giveBack(List<Lease> leases) {
+    leases.stream().map(Lease::abandon).toList().forEach(Futures::join);
   }
 
   private <E extends Exception> List<Hold> admit(Request request, Collector<E> collector) throws E {
@@ -161,7 +229,7 @@ final class Acquirer {
       }
     } catch (Throwable e) {
       holds.forEach(table::remove);
-      leases.stream().map(Lease::abandon).toList().forEach(Futures::join);
+      giveBack(leases);
       if (request.isTry
           && e instanceof FencelineException failure
           && failure.code() == Code.BUSY
@@ -184,7 +252,7 @@ final class Acquirer {
     return joinsTransactions ? options : options.ignoreTransactions();
   }
 
-  private LockOptions withDefaults(LockOptions options) {
+  LockOptions withDefaults(LockOptions options) {
     return options.withDefaults(context.ttlMs, context.owner).without(safeguardsOff);
   }
 

@@ -39,6 +39,7 @@ final class Acquisition extends Call {
       };
   private final Consumer<FencelineException> onRetry;
   private LeaseRenewer granted;
+  private boolean isTryForGroup;
 
   /** The {@link Suspension#total} when the last attempt was sent. */
   private volatile long suspended;
@@ -73,11 +74,20 @@ final class Acquisition extends Call {
         });
   }
 
+  /**
+   * Takes only a free lock, and keeps it for a group: see {@link Lease#awaitGroup}. The wait then
+   * says only how long it keeps trying through a fault.
+   */
+  CompletableFuture<Lease> tryForGroup() {
+    isTryForGroup = true;
+    return start();
+  }
+
   @Override
   Operation.Builder request() {
     wasSent = true;
     suspended = Suspension.total();
-    int waitMs = (int) Math.min(Clock.millis(waitLeft()), Limits.MAX_WAIT_MS);
+    int waitMs = isTryForGroup ? 0 : (int) Math.min(Clock.millis(waitLeft()), Limits.MAX_WAIT_MS);
     return Operation.newBuilder().setAcquire(request.setWaitMs(waitMs));
   }
 
@@ -124,6 +134,9 @@ final class Acquisition extends Call {
     Lease lease = new Grant(context, granted, options.renewedToMs()).open(options);
     // The lease is watched before its holder can release it.
     granted.start(options.renewedToMs(), sentAt + response.getWaitedMs() * MILLISECOND);
+    if (isTryForGroup) {
+      lease.awaitGroup();
+    }
     if (!result.complete(lease)) {
       lease.abandon();
     }
@@ -135,7 +148,10 @@ final class Acquisition extends Call {
       if (inDoubt || error.code() == Code.INTERNAL) {
         release(0);
       }
-      context.listeners.refused(request.getName(), error.code(), calledAt);
+      // A group asks again for a name that was taken.
+      if (!isTryForGroup || error.code() != Code.BUSY) {
+        context.listeners.refused(request.getName(), error.code(), calledAt);
+      }
     } finally {
       result.completeExceptionally(error);
     }

@@ -42,4 +42,14 @@ public final class CriticalSection implements AutoCloseable {
     holds.forEach(table::remove);
     leases.close();
   }
+
+  /** Does the work under its only lease, and closes it. */
+  <T, E extends Exception> T run(LockClient.Work<T, E> work) throws E {
+    try (this) {
+      Lease lease = leases().get(0);
+      T result = work.run(lease);
+      lease.checkNotClosed();
+      return result;
+    }
+  }
 }

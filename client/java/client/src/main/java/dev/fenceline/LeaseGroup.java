@@ -16,7 +16,7 @@ public final class LeaseGroup implements AutoCloseable {
     this.leases = List.copyOf(leases);
   }
 
-  /** In the order in which they were taken: by the UTF-8 bytes of their names. */
+  /** In the order of the UTF-8 bytes of their names. */
   public List<Lease> leases() {
     return leases;
   }

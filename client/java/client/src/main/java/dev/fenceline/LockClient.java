@@ -30,6 +30,7 @@ import java.util.function.Function;
  */
 public class LockClient implements AutoCloseable {
   private static final long DEFAULT_WAIT = 30 * Clock.SECOND;
+  private static final int DEFAULT_MAX_ITEMS = 100;
   private static final LockOptions EXCLUSIVE = LockOptions.exclusive();
   private static final LockOptions SHARED = LockOptions.shared();
 
@@ -90,8 +91,9 @@ public class LockClient implements AutoCloseable {
   }
 
   /**
-   * Takes all the locks or none, within one wait. Every client takes them in the order of their
-   * UTF-8 bytes, so two groups cannot deadlock. A fixed lease time starts when all have come.
+   * Takes all the locks or none, within one wait. It tries them all at once. If one is taken, it
+   * waits for them in the order of their UTF-8 bytes, as every client does, so two groups cannot
+   * deadlock. A fixed lease time starts when all have come.
    *
    * @throws FencelineException {@code BUSY} if one was still taken when the wait ended
    */
@@ -150,13 +152,7 @@ public class LockClient implements AutoCloseable {
    */
   public <T, E extends Exception> T withLock(String name, LockOptions options, Work<T, E> work)
       throws E, InterruptedException {
-    try (CriticalSection section =
-        enter(List.of(name), acquirer.withClientsTransactions(options))) {
-      Lease lease = section.leases().get(0);
-      T result = work.run(lease);
-      lease.checkNotClosed();
-      return result;
-    }
+    return enter(List.of(name), acquirer.withClientsTransactions(options)).run(work);
   }
 
   /**
@@ -188,6 +184,25 @@ public class LockClient implements AutoCloseable {
             });
     result.whenComplete((value, error) -> acquired.cancel(false));
     return result;
+  }
+
+  public <I, R> Batcher<I, R> batcher(Batcher.Work<I, R> work) {
+    return batcher(EXCLUSIVE, work);
+  }
+
+  public <I, R> Batcher<I, R> batcher(LockOptions options, Batcher.Work<I, R> work) {
+    return batcher(options, DEFAULT_MAX_ITEMS, work);
+  }
+
+  /**
+   * For a hot lock: one lease serves all the items that wait for a name in this process. Make it
+   * once, and share it between threads.
+   *
+   * @param options exclusive. The wait, 30 s by default, counts for each item
+   * @param maxItems the most in one batch: 1 to 1,000,000, and 100 by default
+   */
+  public <I, R> Batcher<I, R> batcher(LockOptions options, int maxItems, Batcher.Work<I, R> work) {
+    return new Batcher<>(this, options, options.waitNanos(DEFAULT_WAIT), maxItems, work);
   }
 
   /** A re-entrant lock. It is the same lock as the write lock of this name. */

@@ -6,7 +6,8 @@ import java.util.function.LongSupplier;
 
 /**
  * {@link Clock} stops while the machine is suspended, and the wall clock doesn't. But the wall
- * clock also jumps when it is set, so a jump is only a reason to doubt a lease: see {@link LeaseTime}.
+ * clock also jumps when it is set, so a jump is only a reason to doubt a lease: see {@link
+ * LeaseTime}.
  */
 final class Suspension {
   /** Less is the two clocks' noise. */

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.fenceline.Batcher;
 import dev.fenceline.FencedLock;
 import dev.fenceline.FencelineException;
 import dev.fenceline.Lease;
@@ -44,6 +45,24 @@ class FakeLockClientTest {
     assertThat(mine.isValid() || theirs.isValid()).isFalse();
     assertThat(loss.get().code()).isEqualTo(FencelineException.Code.LEASE_LOST);
     assertThat(writer.get().isValid()).isTrue();
+  }
+
+  @Test
+  void aBatcherServesItsCallersTogetherAndHearsOfALoss() throws Exception {
+    Batcher<String, Integer> count =
+        locks.batcher(
+            (lease, items) -> {
+              if (items.contains("robbed")) {
+                locks.takeAway("a");
+              }
+              return items.stream().map(item -> items.size()).toList();
+            });
+    Lease inTheWay = locks.rival().acquire("a");
+    var first = count.callAsync("a", "first");
+    var second = count.callAsync("a", "second");
+    inTheWay.release();
+    assertThat(first.get()).isEqualTo(second.get()).isEqualTo(2);
+    assertThatThrownBy(() -> count.call("a", "robbed")).isInstanceOf(FencelineException.class);
   }
 
   @Test
