@@ -66,7 +66,7 @@ final class Acquirer {
   }
 
   Lease acquire(String name, LockOptions options, long waitNanos) throws InterruptedException {
-    return acquireAll(List.of(name), options, waitNanos).get(name);
+    return takeInterruptibly(leases(List.of(name), options, waitNanos, false)).get(0).lease;
   }
 
   /** Returns null if the lock was busy. */

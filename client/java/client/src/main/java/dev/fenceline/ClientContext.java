@@ -1,6 +1,8 @@
 package dev.fenceline;
 
 import dev.fenceline.v1.Answer;
+import dev.fenceline.v1.InspectRequest;
+import dev.fenceline.v1.LockInfo;
 import dev.fenceline.v1.Operation;
 import java.util.HashSet;
 import java.util.Set;
@@ -73,6 +75,11 @@ final class ClientContext {
     prefix.addTo(request); // Refuses a name that is too long, on the caller's thread.
     Query query = new Query(request, retryNanos);
     return submit(query.result, () -> transport.send(query));
+  }
+
+  CompletableFuture<LockInfo> inspect(String name) {
+    return ask(Operation.newBuilder().setInspect(InspectRequest.newBuilder().setName(name)))
+        .thenApply(answer -> answer.getInspect().getLock());
   }
 
   /** Sends a Release, also after the close. {@code first} runs just before, on a loop. */

@@ -3,10 +3,8 @@ package dev.fenceline;
 import dev.fenceline.Acquirer.Request;
 import dev.fenceline.Hold.Kind;
 import dev.fenceline.v1.Holder;
-import dev.fenceline.v1.InspectRequest;
 import dev.fenceline.v1.LockInfo;
 import dev.fenceline.v1.Mode;
-import dev.fenceline.v1.Operation;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -172,9 +170,6 @@ final class DeadlockCheck {
   }
 
   private LockInfo inspect(String lock) {
-    InspectRequest.Builder request = InspectRequest.newBuilder().setName(lock);
-    return Futures.join(context.ask(Operation.newBuilder().setInspect(request)))
-        .getInspect()
-        .getLock();
+    return Futures.join(context.inspect(lock));
   }
 }

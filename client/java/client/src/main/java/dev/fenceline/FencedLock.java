@@ -3,15 +3,18 @@ package dev.fenceline;
 import dev.fenceline.Acquirer.Request;
 import dev.fenceline.Hold.Kind;
 import dev.fenceline.v1.Holder;
+import dev.fenceline.v1.LockInfo;
 import dev.fenceline.v1.Mode;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.Condition;
 import java.util.concurrent.locks.Lock;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /**
  * A fair distributed lock, re-entrant by thread, with the methods of Redisson's {@code RLock}.
@@ -147,7 +150,7 @@ public final class FencedLock implements Lock {
 
   /** This thread's lease on one of the names. */
   public Lease lease(String name) {
-    if (!names.contains(name)) {
+    if (Collections.binarySearch(names, name, Names.ORDER) < 0) {
       throw new IllegalArgumentException(Text.quoted(name) + " is not among the names of " + this);
     }
     List<Hold> entries = entries(name);
@@ -161,7 +164,7 @@ public final class FencedLock implements Lock {
   /** Whether anyone, anywhere, holds it in this mode. Of several names, any one counts. */
   public boolean isLocked() {
     try {
-      return names.stream().anyMatch(name -> !holdersInThisMode(name).isEmpty());
+      return inspectThisMode().anyMatch(lock -> lock.getHoldersCount() > 0);
     } catch (FencelineException e) {
       // An outage must not keep a holder from the unlock() that this call guards.
       if (isHeldByCurrentThread()) {
@@ -175,8 +178,8 @@ public final class FencedLock implements Lock {
    * The milliseconds until the last lease on this name ends unless renewed, or -2 if it is free.
    */
   public long remainTimeToLive() {
-    return names.stream()
-        .flatMap(name -> client.inspect(name).getHoldersList().stream())
+    return inspect()
+        .flatMap(lock -> lock.getHoldersList().stream())
         .mapToLong(Holder::getLongRemainingMs)
         .max()
         .orElse(-2);
@@ -189,10 +192,9 @@ public final class FencedLock implements Lock {
    * @return whether there was a holder
    */
   public boolean forceUnlock() {
-    return names.stream()
-        .map(name -> ForcedUnlock.run(client, name, holdersInThisMode(name)))
-        .toList()
-        .contains(true);
+    // All are revoked first, so that their holders' times to hear of it run side by side.
+    List<ForcedUnlock> begun = inspectThisMode().toList().stream().map(lock -> new ForcedUnlock(client, lock)).toList();
+    return begun.stream().map(ForcedUnlock::finish).toList().contains(true);
   }
 
   @Override
@@ -328,13 +330,24 @@ public final class FencedLock implements Lock {
    * A writer that also holds the read lock has only an exclusive lease. Other threads can't see
    * that it reads.
    */
-  private List<Holder> holdersInThisMode(String name) {
-    long own = isHeldByCurrentThread() ? lease(name).fencingToken() : 0;
+  private Stream<LockInfo> inspectThisMode() {
+    boolean isHeld = isHeldByCurrentThread();
+    return inspect().map(lock -> inThisMode(lock, isHeld ? lease(lock.getName()).fencingToken() : 0));
+  }
+
+  private LockInfo inThisMode(LockInfo lock, long own) {
     boolean shared = mode == Mode.MODE_SHARED;
-    return client.inspect(name).getHoldersList().stream()
-        .filter(
-            holder ->
-                shared == (holder.getMode() == Mode.MODE_SHARED) || holder.getFencingToken() == own)
-        .toList();
+    List<Holder> holders =
+        lock.getHoldersList().stream()
+            .filter(
+                holder ->
+                    shared == (holder.getMode() == Mode.MODE_SHARED) || holder.getFencingToken() == own)
+            .toList();
+    return lock.toBuilder().clearHolders().addAllHolders(holders).build();
+  }
+
+  /** Asks about all the names at once. */
+  private Stream<LockInfo> inspect() {
+    return names.stream().map(client.context::inspect).toList().stream().map(Futures::join);
   }
 }

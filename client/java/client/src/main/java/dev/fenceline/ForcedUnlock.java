@@ -1,8 +1,8 @@
 package dev.fenceline;
 
 import dev.fenceline.v1.Holder;
+import dev.fenceline.v1.LockInfo;
 import java.util.HashSet;
-import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
@@ -16,19 +16,29 @@ final class ForcedUnlock {
   private static final long POLL_MS = 100;
   private static final String REASON = "forceUnlock";
 
-  private ForcedUnlock() {}
+  private final LockClient client;
+  private final String name;
+  private final Set<Long> revoked = new HashSet<>();
+  private final Set<Long> untold = new HashSet<>();
+  private final long noticeEndsAt;
 
-  /** Says whether any of the holders still had its lease. */
-  static boolean run(LockClient client, String name, List<Holder> holders) {
-    Set<Long> untold = new HashSet<>();
-    for (Holder holder : holders) {
+  /** Revokes the leases of these holders. */
+  ForcedUnlock(LockClient client, LockInfo lock) {
+    this.client = client;
+    name = lock.getName();
+    for (Holder holder : lock.getHoldersList()) {
       if (client.forceRelease(name, holder.getFencingToken(), REASON).getReleased()) {
-        untold.add(holder.getFencingToken());
+        revoked.add(holder.getFencingToken());
       }
     }
-    Set<Long> revoked = Set.copyOf(untold);
+    untold.addAll(revoked);
     untold.removeAll(client.context.tellOfRevocation(name, revoked));
-    for (long until = Clock.now() + NOTICE; !untold.isEmpty() && Clock.now() < until; ) {
+    noticeEndsAt = Clock.now() + NOTICE;
+  }
+
+  /** Says whether any of the holders still had its lease. */
+  boolean finish() {
+    while (!untold.isEmpty() && Clock.now() < noticeEndsAt) {
       // Like the rest of forceUnlock(), this pause ignores interrupts.
       new CompletableFuture<Void>().completeOnTimeout(null, POLL_MS, TimeUnit.MILLISECONDS).join();
       untold.retainAll(

@@ -3,14 +3,19 @@ package dev.fenceline;
 import java.time.Duration;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.stream.Collectors;
 
 /** Leases on several locks that were taken together. It is lost when any of them is. */
 public final class LeaseGroup implements AutoCloseable {
   private final List<Lease> leases;
+
+  /** Made at its first use, which most groups never see. */
+  private volatile Map<String, Lease> byName;
 
   LeaseGroup(List<Lease> leases) {
     this.leases = List.copyOf(leases);
@@ -27,13 +32,15 @@ public final class LeaseGroup implements AutoCloseable {
    * @throws IllegalArgumentException if the name is not in this group
    */
   public Lease get(String name) {
-    for (Lease lease : leases) {
-      if (lease.name().equals(name)) {
-        return lease;
-      }
+    if (byName == null) {
+      byName = leases.stream().collect(Collectors.toMap(Lease::name, lease -> lease, (a, b) -> a));
     }
-    throw new IllegalArgumentException(
-        Text.quoted(name) + " is not among the names that were acquired");
+    Lease lease = byName.get(name);
+    if (lease == null) {
+      throw new IllegalArgumentException(
+          Text.quoted(name) + " is not among the names that were acquired");
+    }
+    return lease;
   }
 
   /** Whether every lease can still be relied on. */

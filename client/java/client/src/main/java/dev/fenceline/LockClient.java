@@ -3,7 +3,6 @@ package dev.fenceline;
 import dev.fenceline.v1.Answer;
 import dev.fenceline.v1.ForceReleaseRequest;
 import dev.fenceline.v1.ForceReleaseResponse;
-import dev.fenceline.v1.InspectRequest;
 import dev.fenceline.v1.ListLocksRequest;
 import dev.fenceline.v1.ListLocksResponse;
 import dev.fenceline.v1.LockInfo;
@@ -234,10 +233,7 @@ public class LockClient implements AutoCloseable {
 
   /** Says who holds a lock, how many wait, and who the first of those are. */
   public LockInfo inspect(String name) {
-    InspectRequest.Builder request = InspectRequest.newBuilder().setName(Limits.name(name));
-    return Futures.join(context.ask(Operation.newBuilder().setInspect(request)))
-        .getInspect()
-        .getLock();
+    return Futures.join(context.inspect(Limits.name(name)));
   }
 
   /**

@@ -138,6 +138,23 @@ class AcquireAllTest extends DatabaseTest {
     assertThat(held()).isEmpty();
   }
 
+  @Test
+  void aMultiLockIsInspectedAndForcedOpenOnEveryName() throws Exception {
+    FencedLock lock = open(FIRST.client().ttl(LONG).namePrefix(name)).getMultiLock("a", "b", "c");
+    assertThat(lock.isLocked()).isFalse();
+    LockClient holder = open(SECOND.client().ttl(LONG));
+    holder.acquireAll(List.of(name + "b", name + "c"));
+    holder.close();
+    assertThat(lock.isLocked()).isTrue();
+    assertThat(lock.remainTimeToLive()).isPositive();
+
+    Future<Boolean> forced = onAnotherThread(lock::forceUnlock);
+    await().until(() -> other.inspect(name + "c").getHolders(0).getEnding());
+    assertThat(held()).hasSize(2);
+    assertThat(forced.get()).isTrue();
+    assertThat(held()).isEmpty();
+  }
+
   private List<String> held() {
     return other.list(earlier).stream().map(LockInfo::getName).sorted().toList();
   }
