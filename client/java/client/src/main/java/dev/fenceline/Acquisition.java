@@ -39,7 +39,7 @@ final class Acquisition extends Call {
       };
   private final Consumer<FencelineException> onRetry;
   private LeaseRenewer granted;
-  private boolean isTryForGroup;
+  private volatile boolean isTryForGroup;
 
   /** The {@link Suspension#total} when the last attempt was sent. */
   private volatile long suspended;

@@ -193,7 +193,8 @@ public final class FencedLock implements Lock {
    */
   public boolean forceUnlock() {
     // All are revoked first, so that their holders' times to hear of it run side by side.
-    List<ForcedUnlock> begun = inspectThisMode().toList().stream().map(lock -> new ForcedUnlock(client, lock)).toList();
+    List<ForcedUnlock> begun =
+        inspectThisMode().toList().stream().map(lock -> new ForcedUnlock(client, lock)).toList();
     return begun.stream().map(ForcedUnlock::finish).toList().contains(true);
   }
 
@@ -332,7 +333,8 @@ public final class FencedLock implements Lock {
    */
   private Stream<LockInfo> inspectThisMode() {
     boolean isHeld = isHeldByCurrentThread();
-    return inspect().map(lock -> inThisMode(lock, isHeld ? lease(lock.getName()).fencingToken() : 0));
+    return inspect()
+        .map(lock -> inThisMode(lock, isHeld ? lease(lock.getName()).fencingToken() : 0));
   }
 
   private LockInfo inThisMode(LockInfo lock, long own) {
@@ -341,7 +343,8 @@ public final class FencedLock implements Lock {
         lock.getHoldersList().stream()
             .filter(
                 holder ->
-                    shared == (holder.getMode() == Mode.MODE_SHARED) || holder.getFencingToken() == own)
+                    shared == (holder.getMode() == Mode.MODE_SHARED)
+                        || holder.getFencingToken() == own)
             .toList();
     return lock.toBuilder().clearHolders().addAllHolders(holders).build();
   }
