@@ -2,24 +2,25 @@
 import dns from "node:dns";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { clientOf, countsOf, program, proxyTo, untilWaiting } from "../../client/support.js";
+import { makeCertificates } from "../../framework/certificates.js";
 import { Gateway } from "../../framework/gateway.js";
 import { nameAt, ranked } from "../../framework/homes.js";
 import { freePort, until } from "../../framework/processes.js";
 import { settledRedis } from "../../framework/vitest/settled-redis.js";
 
-async function start(redisUrl: string, listen: string) {
-  const gateway = await Gateway.start(redisUrl, { listen });
+async function start(redisUrl: string, listen: string, args: string[] = []) {
+  const gateway = await Gateway.start(redisUrl, { listen, args });
   onTestFinished(async () => void (await gateway.process.kill()));
   await gateway.granting();
   return gateway;
 }
 
 /** Three gateways with one port, as the pods of a headless Service have. The first reaches Redis by a link. */
-async function deployment() {
+async function deployment(args: string[] = []) {
   const [redis, port] = [await settledRedis(), await freePort()];
   const toRedis = await proxyTo(`${redis.port}`);
   const urls = [toRedis.url, redis.url, redis.url];
-  const gateways = await Promise.all(urls.map((url, i) => start(url, `127.0.0.${i + 1}:${port}`)));
+  const gateways = await Promise.all(urls.map((url, i) => start(url, `127.0.0.${i + 1}:${port}`, args)));
   return { gateways, addresses: gateways.map(({ address }) => address), port, toRedis };
 }
 
@@ -91,15 +92,17 @@ test("a home without Redis is tried again, but not with a caller's Acquire", asy
   expect(isAsked).toBe(false);
 });
 
-test("the addresses of one DNS name are homes, also as they come and go", async () => {
-  const { gateways, port } = await deployment();
+test("the addresses of one DNS name are homes, under TLS, and as they come and go", async () => {
+  const { caFile, issue } = makeCertificates();
+  const { certFile, keyFile } = issue("gateway", "DNS:headless.invalid");
+  const { gateways, port } = await deployment(["--tls-cert", certFile, "--tls-key", keyFile]);
   let listed = gateways.slice(0, 2);
   const lookup = vi.spyOn(dns, "lookup").mockImplementation((_, __, answer) => {
     const found = listed.map(({ address }) => ({ address: address.split(":")[0], family: 4 }));
     setImmediate(answer, null, found);
   });
   onTestFinished(() => lookup.mockRestore());
-  const clients = Array.from({ length: 6 }, () => clientOf(`headless.invalid:${port}`));
+  const clients = Array.from({ length: 6 }, () => clientOf(`headless.invalid:${port}`, { tls: { caFile } }));
   const name = nameAt(gateways[0], gateways, "hot:");
   const lease = await clients[0].acquire(name);
   const [waits, served] = [[], []];
