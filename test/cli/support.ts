@@ -21,7 +21,7 @@ export async function finished(child) {
 
 export const cli = (args, env = {}, options = {}) => finished(startCli(args, env, options));
 
-export const freePorts = ["--listen", "127.0.0.1:0", "--metrics-listen", "127.0.0.1:0"];
+export { freePorts } from "../framework/gateway.js";
 
 /** The fields of the first log line that has this message. */
 export async function logged(child, message) {

@@ -7,6 +7,8 @@ const parent = join(dirname(fileURLToPath(import.meta.url)), "../..");
 /** The checkout, whether this file runs from its source or from dist/. */
 export const projectRoot: string = existsSync(join(parent, "package.json")) ? parent : dirname(parent);
 export const cliPath: string = join(projectRoot, "dist/cli/main.js");
+/** Flags for `fenceline serve`. */
+export const freePorts: readonly string[] = ["--listen", "127.0.0.1:0", "--metrics-listen", "127.0.0.1:0"];
 
 export interface GatewayOptions {
   /** More flags for `fenceline serve`. */

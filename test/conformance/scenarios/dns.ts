@@ -1,13 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
-import { NameServer } from "../../extended/redis/name-server.js";
+import { NameServer } from "../../framework/vitest/name-server.js";
 import { codeOf, eventually, type Scenario, type Stage } from "../stage.js";
 
 /** A client that knows the gateway by a name, and whose process asks only the scenario's name server. */
 async function setUp(stage: Stage) {
   const [dns, link] = [await NameServer.start(), await stage.link(stage.address)];
-  const script = 'for f in resolv.conf nsswitch.conf; do mount --bind "$0/$f" /etc/$f; done; exec "$@"';
-  const wrapper = ["unshare", "--mount", "sh", "-ec", script, dns.folder];
+  const { wrapper } = dns;
   const client = await stage.client({ address: [`gateway.test:${link.port}`], ownProcess: { wrapper } });
   return { dns, link, client };
 }

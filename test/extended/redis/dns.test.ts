@@ -8,7 +8,7 @@ import { freePort, until } from "../../framework/processes.js";
 import { RedisServer, redisVersion } from "../../framework/redis.js";
 import { SentinelGroup } from "../../framework/sentinel.js";
 import { documentedAcl } from "../../framework/vitest/documented-acl.js";
-import { NameServer } from "./name-server.js";
+import { NameServer } from "../../framework/vitest/name-server.js";
 
 const hasHostNames = redisVersion() >= 7;
 

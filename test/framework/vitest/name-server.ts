@@ -3,10 +3,9 @@ import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { freePorts } from "../../cli/support.js";
-import { cleanEnvironment, cliPath, Gateway } from "../../framework/gateway.js";
-import { Process, scratchFolder } from "../../framework/processes.js";
-import { GatewayClient } from "../../framework/vitest/gateway-client.js";
+import { cleanEnvironment, cliPath, freePorts, Gateway } from "../gateway.js";
+import { Process, scratchFolder } from "../processes.js";
+import { GatewayClient } from "./gateway-client.js";
 
 const typeA = 1;
 const noSuchName = 3;
@@ -45,10 +44,15 @@ export class NameServer {
     return resume;
   }
 
-  fenceline(...args: string[]) {
+  /** Put it before a command, which then asks only this server. */
+  get wrapper() {
     const script = 'for f in resolv.conf nsswitch.conf; do mount --bind "$0/$f" /etc/$f; done; exec "$@"';
-    const command = ["--mount", "sh", "-ec", script, this.folder, process.execPath, cliPath, ...args];
-    return new Process("unshare", command, { env: cleanEnvironment() });
+    return ["unshare", "--mount", "sh", "-ec", script, this.folder];
+  }
+
+  fenceline(...args: string[]) {
+    const [program, ...rest] = [...this.wrapper, process.execPath, cliPath, ...args];
+    return new Process(program, rest, { env: cleanEnvironment() });
   }
 
   async gateway(url: string, ...args: string[]) {
