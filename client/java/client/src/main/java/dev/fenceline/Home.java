@@ -31,7 +31,8 @@ final class Home {
   private long giveUpAt = NEVER;
   private Probe probe;
 
-  /** By {@link Clock}, since the running time stands still while the client is idle. */
+  // These two are by Clock, since the running time stands still while the client is idle.
+  private long hasLastedAt;
   private long nextTrialAt;
 
   Home(int seed, Gateways route) {
@@ -70,15 +71,15 @@ final class Home {
     }
   }
 
-  void doubt(Session session, long now) {
+  void doubt(Session session) {
     if (session == route.current()) {
-      leave(State.FAILED, hasLasted(now) ? 0 : TRIAL);
+      leave(State.FAILED, hasLasted() ? 0 : TRIAL);
     }
   }
 
-  void ended(Session session, long now) {
+  void ended(Session session) {
     // A gateway ends every session after some minutes, so that alone is no bad sign.
-    if (session == route.current() && hasLasted(now)) {
+    if (session == route.current() && hasLasted()) {
       leave(State.CLOSED, 0);
     } else if (session == route.current() || route.isDialling(session)) {
       leave();
@@ -120,6 +121,7 @@ final class Home {
   private void connect(State next, long now) {
     state = next;
     dialledAt = now;
+    hasLastedAt = Clock.now() + TRIAL;
     giveUpAt = now + TRIAL;
     route.dialNext(now);
   }
@@ -129,8 +131,8 @@ final class Home {
     giveUpAt = NEVER;
   }
 
-  private boolean hasLasted(long now) {
-    return state == State.WORKING && now - dialledAt > TRIAL;
+  private boolean hasLasted() {
+    return state == State.WORKING && Clock.now() >= hasLastedAt;
   }
 
   /** A gateway that has lost Redis still accepts sessions and answers pings, but not this. */

@@ -111,11 +111,11 @@ final class Homes {
   }
 
   void doubt(Session session) {
-    all.forEach(home -> home.doubt(session, time.now()));
+    all.forEach(home -> home.doubt(session));
   }
 
   void ended(Session session) {
-    all.forEach(home -> home.ended(session, time.now()));
+    all.forEach(home -> home.ended(session));
   }
 
   void flush(long now) {
