@@ -69,6 +69,7 @@ final class Session implements SessionStream.Listener {
   private long neededAt;
   private boolean pinged;
   private boolean finished;
+  private boolean hasCancelled;
 
   Session(Owner owner, Dial.Link link, RunningTime time) {
     this.owner = owner;
@@ -144,7 +145,17 @@ final class Session implements SessionStream.Listener {
     if (isCurrent) {
       neededAt = now;
     }
-    return now - neededAt < LINGER;
+    if (now - neededAt < LINGER) {
+      return true;
+    }
+    if (finished || hasCancelled) {
+      return false;
+    }
+    // A gateway that thaws may grant an old Acquire before it sees the close. Nobody would release.
+    hasCancelled = true;
+    unanswered.values().stream().filter(attempt -> attempt.call() != null).forEach(this::cancel);
+    flush();
+    return true;
   }
 
   boolean isSilent(long now) {
