@@ -7,6 +7,8 @@ import type { Distance } from "./workers/distance.js";
 
 /** Links that are as slow as a real network's. They add no delay until `addRoundTrip`. */
 export class Network {
+  private addedMs = 0;
+
   private constructor(private readonly proxy: Worker<Distance>) {}
 
   static async start(rig: Rig): Promise<Network> {
@@ -25,14 +27,18 @@ export class Network {
   }
 
   addRoundTrip(ms: number): Promise<void> {
+    this.addedMs = ms;
     return this.proxy.run("addRoundTrip", ms);
   }
 
-  /** The contender's rounds also say what a link really added. */
+  /** The machine's speed drifts. So each round first corrects the delay, and then says what a link added. */
   measuring({ label, round }: Contender): Contender {
     return {
       label,
-      round: async (tuning) => ({ ...(await round(tuning)), addedMs: await this.proxy.run("addedMs") }),
+      round: async (tuning) => {
+        await this.addRoundTrip(this.addedMs);
+        return { ...(await round(tuning)), addedMs: await this.proxy.run("addedMs") };
+      },
     };
   }
 }

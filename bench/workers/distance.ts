@@ -73,8 +73,8 @@ const commands = {
 
   /** The proxy takes time too, so the delay is corrected until a PING takes this much longer through it. */
   async addRoundTrip(wantedMs: number): Promise<void> {
-    delayMs = wantedMs;
-    for (let step = 0; step < 5; step++) delayMs = Math.max(0.001, delayMs + wantedMs - (await addedMs()));
+    delayMs ||= wantedMs;
+    for (let step = 0; step < 3; step++) delayMs = Math.max(0.001, delayMs + wantedMs - (await addedMs()));
   },
 };
 
