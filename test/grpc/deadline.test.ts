@@ -12,8 +12,8 @@ test.each(transports)("a call's deadline reaches the lock logic over %s", async 
     listen: { host: "127.0.0.1", port: 0 },
     security: { allowUnauthenticated: false },
     locks: {
-      async acquire({ ttlMs }, { deadline, arrivedAt }) {
-        allowedMs.push(deadline - arrivedAt);
+      async acquire({ ttlMs }, { timesOutAt, arrivedAt }) {
+        allowedMs.push(timesOutAt - arrivedAt);
         return { ttlMs };
       },
     },

@@ -144,7 +144,7 @@ describe("the window", () => {
 
   test("stays open until a lost index is rebuilt, in bounded steps", async () => {
     const many = Array.from({ length: 3_000 }, (_, i) => acquiring(`reader ${i}`, { mode: "shared" }));
-    await machine.call(many);
+    await machine.call(many, { shortcuts: false });
     await redis.del(machine.keys.slice(1, 3));
     await machine.call();
     // Half way, everything is lost again but the hash and its cursor.
@@ -277,11 +277,11 @@ test("an index that has gone wrong is rebuilt", async () => {
   expect((await machine.run("claim", claim)).status).toBe("granted");
 });
 
-test("a record that can't be read fails only its own operations", async () => {
+test.for(["exclusive", "shared"])("an unreadable record fails only its own operations: %s", async (mode) => {
   const { epoch } = machine;
   await redis.hset(machine.keys[0], "a", "x");
-  const other = ["acquire", { request: request("b", "token", { mode: "shared" }), attempt: 2, stays: false }];
-  const { results } = await machine.call([acquiring("first", { mode: "shared" }), other]);
+  const other = ["acquire", { request: request("b", "token", { mode }), attempt: 2, stays: false }];
+  const { results } = await machine.call([acquiring("first", { mode }), other]);
   expect(results.map(({ status }) => status)).toEqual(["failed", "granted"]);
   expect((await machine.call()).epoch).toBe(epoch);
 });

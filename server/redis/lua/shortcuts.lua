@@ -70,13 +70,13 @@ local function acquire_shared(name, bytes, token, attempt, mode, limit, ttl, own
   local admission, lock, field = require("admission"), layout.unpack_shared(bytes), layout.field(name, token)
   if not (lock and admission.admits(lock, limit)) then return end
   if bytes and (written[field] or redis.call("HGET", LOCKS, field)) then return end
+  admission.count(lock, limit, 1)
   start_lease(field)
   written[field] = struct.pack(ENTRY, UNPUBLISHED, HELD, mode, limit, counter, now + ttl, now, ttl, gateway,
     attempt, 0, #token, token, #owner, owner)
   add(put, field, written[field])
   order_added = add(order_added, "0", layout.order_member(name, false, counter, token))
   if not bytes then add(order_added, "0", name) end
-  admission.count(lock, limit, 1)
   return layout.pack_shared(lock), "granted", counter
 end
 
@@ -150,9 +150,9 @@ local function release(name, bytes, token, cooldown, only_fence, described_from)
   local held, record = now > since and now - since or 0, false
   if held >= described_from then return end
   if shared then
+    require("admission").count(shared, limit, -1)
     deleted, written[field] = add(deleted, field), LEFT
     order_removed = add(order_removed, layout.order_member(name, false, fence, token))
-    require("admission").count(shared, limit, -1)
     record = shared.holders > 0 and layout.pack_shared(shared)
   elseif waiters > 0 then
     record = hand_over(name, waiters)
@@ -175,9 +175,11 @@ for i = 1, count do
   local kind, name, last = input[at + 1], input[at + 2], at + input[at]
   local shortcut = kind == "acquire" and acquire or kind == "release" and release or kind == "renew" and renew
   local bytes = written[name] or stored[i + 2]
-  local record, status, a, b
+  local _, record, status, a, b
   if shortcut and bytes ~= LEFT then
-    record, status, a, b = shortcut(name, bytes, unpack(input, at + 3, last))
+    -- A shortcut reads before it changes anything. If a record can't be read, the general path reports that.
+    _, record, status, a, b = pcall(shortcut, name, bytes, unpack(input, at + 3, last))
+    record = status and record
   end
   if status then ran = ran + 1 end
   if record then add(put, name, record) end
