@@ -13,6 +13,7 @@ test_frameworks() {
   ../../.ci/unpack-php "$1" "$releases"
   "$root/php" -r 'require "tests/bootstrap.php"; printf("PHP %s, Laravel %s, Symfony %s\n", PHP_VERSION,
     Illuminate\Foundation\Application::VERSION, Symfony\Component\HttpKernel\Kernel::VERSION);'
-  "$root/php" "$root/usr/bin/phpunit" --no-configuration --bootstrap tests/bootstrap.php --cache-directory "$root" \
-    --fail-on-risky --fail-on-warning tests/Laravel tests/Symfony tests/Transactions tests/Applications "${@:2}"
+  FENCELINE_TEST_PHP_FPM=$root/php-fpm "$root/php" "$root/usr/bin/phpunit" --no-configuration \
+    --bootstrap tests/bootstrap.php --cache-directory "$root" --fail-on-risky --fail-on-warning \
+    tests/Laravel tests/Symfony tests/Transactions tests/Applications "${@:2}"
 }

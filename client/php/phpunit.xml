@@ -3,7 +3,7 @@
     <testsuites>
         <testsuite name="client">
             <directory>tests</directory>
-            <!-- These need newer frameworks and PHPUnit. See .ci/steps/60-php.sh. -->
+            <!-- These need newer frameworks and PHPUnit. See .ci/steps/50-php-frameworks.sh. -->
             <exclude>tests/Applications</exclude>
         </testsuite>
     </testsuites>

@@ -1,8 +1,7 @@
 #!/usr/bin/env bash
-# The PHP client on this release's PHP, and its integrations on Laravel 13 and Symfony 7.4.
+# The PHP client's integrations on Laravel 13 and Symfony 7.4.
 set -euo pipefail
 
 source .ci/php.sh
 
-phpunit
 test_frameworks forky tests/WatchdogTest.php # PHP 8.4 treats its sockets differently.
