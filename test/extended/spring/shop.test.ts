@@ -25,7 +25,7 @@ const positions = ["outside", "inside"] as const;
 const everyWay: Variant[] = ways.flatMap((way) => positions.map((position) => ({ way, position })));
 const readingFirst: Variant[] = everyWay.map((variant) => ({ ...variant, reads: "beforeLock" }));
 const inside = everyWay.filter(({ position }) => position === "inside");
-const lost = /FencelineException: the lease on .* is lost/;
+const lost = /Exception: the lease on .* is lost/;
 const deadlock = /was ended as a deadlock/;
 
 const waiters = async (name: string): Promise<number> => (await locks.inspect(name)).waiters;

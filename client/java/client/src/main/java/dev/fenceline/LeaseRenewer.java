@@ -230,8 +230,11 @@ final class LeaseRenewer {
 
   private FencelineException loss(String why, FencelineException cause) {
     String message = "the lease on " + quotedName() + " is lost: " + why;
-    return new FencelineException(
-        Code.LEASE_LOST, cause == null ? message : message + ": " + cause.getMessage(), cause);
+    // A gateway's own word of a loss says the same as `why`.
+    if (cause != null && cause.code() != Code.LEASE_LOST) {
+      message += ": " + cause.getMessage();
+    }
+    return new FencelineException(Code.LEASE_LOST, message, cause);
   }
 
   private FencelineException expiry() {
