@@ -28,8 +28,8 @@ export const mutants = {
   },
   "no-timer": {
     file: "client/typescript/lease.js",
-    from: "ring() {",
-    to: "ring() { if (this.safeUntil - performance.now() < 20) return;",
+    from: "#expire() {",
+    to: "#expire() { return;",
     caughtBy: "overlap",
   },
   "no-undo": { ...noUndo, caughtBy: "freed" },

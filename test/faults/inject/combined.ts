@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { RedisServer } from "../../framework/redis.js";
 import { now } from "../history.js";
-import { answered, release, released, stake, takePlainly } from "../world/probes.js";
+import { answered, askForStakes, release, released, stake, takePlainly } from "../world/probes.js";
 import { recoveryWaitMs } from "../world/world.js";
 import { type FaultKind, primaryIsThere, replicated, type Scene } from "./kind.js";
 import { restart, revive, saveSnapshot } from "./redis.js";
@@ -40,6 +40,10 @@ const lateGateway = (
     const { world, random, fault } = scene;
     const loseData = await prepare(await world.redis.primary(random), scene);
     const stakes = await stake(world);
+    // A cooldown is answered only when gateway 1 knows of it, and of the leases before it. These come after.
+    const latest = askForStakes(world);
+    await answered(latest, 5_000);
+    stakes.push(...latest);
     Object.assign(fault, { stranded: [0, ...world.roaming], cutOff: [0], gatewayMissing: true });
     for (const link of world.redisLinks) link.blackHole();
     const lateMs = random.between(2_500, recoveryWaitMs - 2_000);
