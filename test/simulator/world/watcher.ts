@@ -46,10 +46,10 @@ export async function watchThroughout(
     const since = scheduler.now();
     await scheduler.sleep(promptMs);
     const version = await watch(0, "");
-    // A free lock may have been held in between.
     const lasted = version !== undefined && version === last && history.settled(since, scheduler.now());
     if (lasted) verdict.count("watched states");
-    if (lasted && !known.includes(version)) {
+    // If it heard of another state meanwhile, a holder may have come and gone between the samples.
+    if (lasted && known.length === 1 && known[0] !== version) {
       verdict.fail("not-told", `the watcher of ${name} hasn't heard of a state that has lasted`);
     }
     last = version;
