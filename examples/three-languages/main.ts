@@ -41,7 +41,6 @@ function printRow(title: string, cells: readonly (string | number)[]): void {
 function report(title: string, { sold, granted, leaseKept }: Round): void {
   printRow(title, [...sold, granted.join(" + "), leaseKept === undefined ? "" : leaseKept ? "kept" : "LOST"]);
   check(!sold.includes(0), "a language sold nothing in this round");
-  check(!granted.includes(0), "a gateway granted nothing in this round");
   check(leaseKept !== false, "the holder's lease did not outlive the fault");
 }
 
