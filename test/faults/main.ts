@@ -24,7 +24,7 @@ async function prepareLanguages(): Promise<LanguageName[]> {
   const ready: LanguageName[] = [];
   for (const name of options.subject.includes("fenceline") ? options.with : []) {
     if (name === "none") continue;
-    const program = { java: "mvn", php: "php" }[name];
+    const program = { java: "mvn", php: "php", python: "python3", go: "go" }[name];
     if (spawnSync(program, ["--version"]).error) console.log(`Leaving out ${name}: it needs ${program}.`);
     else {
       await languages[name].build?.();

@@ -10,7 +10,7 @@ export interface Options {
   topology: TopologyName[];
   subject: Subject[];
   only: string[];
-  with: ("java" | "php" | "none")[];
+  with: ("java" | "php" | "python" | "go" | "none")[];
   faults?: number;
   /** For each topology, or one for all. */
   worlds: number[];
@@ -48,7 +48,7 @@ export function parseOptions(): Options {
     .addOption(list("--topology <names>", topologyNames, topologyNames))
     .addOption(list("--subject <names>", subjects, ["fenceline"]))
     .addOption(list("--only <faults>", kinds, kinds))
-    .addOption(list("--with <languages>", ["java", "php", "none"], ["java", "php"]))
+    .addOption(list("--with <languages>", ["java", "php", "python", "go", "none"], ["java", "php", "python", "go"]))
     .option("--faults <count>", "faults in each world (default: each kind once)", wholeNumber(1, 2_000))
     .option(
       "--worlds <counts>",

@@ -3,6 +3,8 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { projectRoot } from "../../framework/gateway.js";
 import { maven } from "../../framework/maven.js";
+import { go } from "./go.js";
+import { python } from "./python.js";
 
 /** What a scenario may need of a client. */
 export interface Capabilities {
@@ -32,7 +34,7 @@ const drivers = join(projectRoot, "test/conformance/drivers");
 const javaTarget = join(drivers, "java/target");
 const classpathFile = join(javaTarget, "classpath");
 
-export type LanguageName = "typescript" | "java" | "php";
+export type LanguageName = "typescript" | "java" | "php" | "python" | "asyncio" | "go";
 
 const everything: Capabilities = {
   background: true,
@@ -68,6 +70,8 @@ export const languages: Record<LanguageName, Language> = {
     fake: { rivals: false },
     command: () => ["php", "-d", "display_errors=stderr", join(drivers, "php/main.php")],
   },
+  ...python,
+  go,
 };
 
 /** Installs the Java client in the local Maven repository, and compiles the driver against it. */

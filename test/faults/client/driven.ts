@@ -1,4 +1,4 @@
-// The Java and PHP clients, through the drivers of the conformance suite.
+// The clients in other languages, through the drivers of the conformance suite.
 import { Driver } from "../../conformance/drivers/driver.js";
 import type { Language } from "../../conformance/drivers/languages.js";
 import { RemoteClient, type RemoteHold } from "../../conformance/drivers/remote-client.js";

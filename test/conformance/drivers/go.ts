@@ -1,0 +1,3 @@
+import type { Language } from "./languages.js";
+
+export const go: Language = {} as never;
