@@ -7,7 +7,7 @@ export const descriptor: object = {
         "v1": {
           "options": {
             "csharp_namespace": "Fenceline.V1",
-            "go_package": "fenceline/v1;fencelinev1",
+            "go_package": "fenceline.dev/client/go/fencelinev1",
             "java_multiple_files": true,
             "java_package": "dev.fenceline.v1",
             "php_metadata_namespace": "Fenceline\\V1\\Metadata",

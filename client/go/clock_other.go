@@ -1,0 +1,7 @@
+//go:build !linux
+
+package fenceline
+
+import "time"
+
+func timeSuspended() time.Duration { return 0 }
