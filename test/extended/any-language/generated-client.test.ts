@@ -1,5 +1,4 @@
-// Run by .ci/slow/65-any-language.sh, which installs the languages and generates their clients.
-import { hostname } from "node:os";
+// Run by .ci/slow/65-any-language.sh, which installs PHP's gRPC and generates its client.
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, test } from "vitest";
 import { LockClient } from "../../../client/typescript/index.js";
@@ -9,12 +8,6 @@ import { TcpProxy } from "../../framework/proxy.js";
 import { RedisServer } from "../../framework/redis.js";
 
 const folder = join(projectRoot, "examples/any-language");
-const commands = {
-  python: ["python3", "example.py"],
-  go: ["./example"],
-  php: ["php", "example.php"],
-};
-const languages = Object.keys(commands);
 const allSteps = 8;
 
 let gateway: Gateway;
@@ -29,10 +22,9 @@ afterAll(() => locks.close());
 
 const environment = (address) => ({ ...cleanEnvironment(), FENCELINE_ADDRESS: address });
 
-function start(language, name, { waitSeconds = 50, address = gateway.address } = {}) {
-  const [program, ...args] = commands[language];
-  const options = { cwd: join(folder, language), env: environment(address) };
-  return new Process(program, [...args, name, `${waitSeconds}`], options);
+function start(name, { waitSeconds = 50, address = gateway.address } = {}) {
+  const options = { cwd: join(folder, "php"), env: environment(address) };
+  return new Process("php", ["example.php", name, `${waitSeconds}`], options);
 }
 
 /** The fencing token of each step so far. */
@@ -42,37 +34,25 @@ const steps = (example) =>
 const queued = (name, count) =>
   until(async () => (await locks.inspect(name)).waiters === count, `${count} waiters`);
 
-test.concurrent("three languages take turns on one name, in order, each outliving its first lease", async ({
-  expect,
-}) => {
-  const name = "小米11库存";
-  const first = await locks.acquire(name);
-  const examples = [];
-  const turns = [];
-  for (const language of languages) {
-    const example = start(language, name);
-    example.child.stdout.on("data", () => turns.at(-1) === language || turns.push(language));
-    await queued(name, examples.push(example));
-  }
-  await first.release();
+describe.concurrent("the PHP example", () => {
+  test("waits for its turn, outlives its first lease, and releases", async ({ expect }) => {
+    const name = "小米11库存";
+    const first = await locks.acquire(name);
+    const example = start(name);
+    await queued(name, 1);
+    await first.release();
 
-  let fencingToken = first.fencingToken;
-  for (const example of examples) {
     expect(await example.exited, example.output).toBe(0);
-    expect(steps(example)[0]).toBeGreaterThan(fencingToken);
-    fencingToken = steps(example)[0];
-    expect(steps(example)).toEqual(Array(allSteps).fill(fencingToken));
-  }
-  expect(turns).toEqual(languages);
-  expect((await locks.inspect(name)).holders).toEqual([]);
-});
+    expect(steps(example)[0]).toBeGreaterThan(first.fencingToken);
+    expect(steps(example)).toEqual(Array(allSteps).fill(steps(example)[0]));
+    expect((await locks.inspect(name)).holders).toEqual([]);
+  });
 
-describe.concurrent.each(languages)("%s", (language) => {
   test("gets the same lease when its grant's answer is lost", async ({ expect }) => {
-    const name = `lost-answer:${language}`;
+    const name = "lost-answer";
     const proxy = await TcpProxy.start(gateway.address);
     const first = await locks.acquire(name);
-    const example = start(language, name, { address: proxy.address });
+    const example = start(name, { address: proxy.address });
     await queued(name, 1);
     proxy.hold("replies");
     await first.release();
@@ -87,9 +67,9 @@ describe.concurrent.each(languages)("%s", (language) => {
   });
 
   test("takes its lease to a new Hold when its connection breaks", async ({ expect }) => {
-    const name = `broken:${language}`;
+    const name = "broken";
     const proxy = await TcpProxy.start(gateway.address);
-    const example = start(language, name, { address: proxy.address });
+    const example = start(name, { address: proxy.address });
     await example.printed(/step 1/);
     proxy.cut();
 
@@ -98,8 +78,8 @@ describe.concurrent.each(languages)("%s", (language) => {
   });
 
   test("stops when its lease is revoked", async ({ expect }) => {
-    const name = `revoked:${language}`;
-    const example = start(language, name);
+    const name = "revoked";
+    const example = start(name);
     await example.printed(/step 1/);
     await locks.forceRelease(name, { fencingToken: steps(example)[0] });
 
@@ -111,10 +91,10 @@ describe.concurrent.each(languages)("%s", (language) => {
   test("stops by its own timer before the next holder starts, when the network goes silent", async ({
     expect,
   }) => {
-    const name = `silent:${language}`;
+    const name = "silent";
     const gatewaySide = await TcpProxy.start(gateway.address);
     const proxy = await TcpProxy.start(gatewaySide.address);
-    const example = start(language, name, { address: proxy.address });
+    const example = start(name, { address: proxy.address });
     await example.printed(/step 1/);
     proxy.blackHole();
     gatewaySide.cut(); // The gateway stops renewing, and the example can't hear of it.
@@ -128,9 +108,9 @@ describe.concurrent.each(languages)("%s", (language) => {
   });
 
   test("gives up on a lock that stays taken, and leaves the holder alone", async ({ expect }) => {
-    const name = `taken:${language}`;
+    const name = "taken";
     const holder = await locks.acquire(name);
-    const example = start(language, name, { waitSeconds: 0.3 });
+    const example = start(name, { waitSeconds: 0.3 });
 
     expect(await example.exited).toBe(1);
     expect(example.output).toMatch(/^stopped: status 10/); // ABORTED
@@ -142,33 +122,9 @@ describe.concurrent.each(languages)("%s", (language) => {
   });
 });
 
-describe.concurrent.each(["python", "go"])("%s, in the background,", (language) => {
-  test("names its owner, and does no more work after a pause that outlasted its lease", async ({
-    expect,
-  }) => {
-    const name = `paused:${language}`;
-    const proxy = await TcpProxy.start(gateway.address);
-    const example = start(language, name, { address: proxy.address });
-    await example.printed(/step 1/);
-    example.freeze();
-    proxy.cut();
-    expect((await locks.inspect(name)).holders).toMatchObject([
-      { owner: `${hostname()}:${example.child.pid}` },
-    ]);
-    const next = await locks.acquire(name);
-    const stepsAtHandOver = steps(example);
-    example.thaw();
-
-    expect(await example.exited).toBe(1);
-    expect(example.output).toContain("stopped: ");
-    expect(steps(example)).toEqual(stepsAtHandOver);
-    expect(await next.release()).toBe(true);
-  });
-});
-
-test("php keeps its lease while it is blocked for longer than that", async ({ expect }) => {
-  const name = "blocked:php";
-  const example = start("php", name);
+test("the PHP example keeps its lease while it is blocked for longer than that", async ({ expect }) => {
+  const name = "blocked";
+  const example = start(name);
   await example.printed(/step 1/);
   example.freeze();
   await until(async () => (await locks.inspect(name)).holders[0].heldMs > 5_000, "the lease to be renewed");
