@@ -63,7 +63,8 @@ export const renewal: Record<string, Scenario> = {
   "a renewal does not queue behind a crowd of the client's own acquires": needing(
     "background",
     async (stage) => {
-      const { client, link } = await stage.linkedClient();
+      // In a shared driver, the other scenarios' requests would wait while it starts 1,500 threads.
+      const { client, link } = await stage.linkedClient({ ownProcess: !stage.language.session });
       const lease = await client.acquire(stage.name, { ttlMs: 4_000 });
       link.throttle(200_000, "requests"); // The crowd needs 6 s to pass.
       await stage.crowd(client);
