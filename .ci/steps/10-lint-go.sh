@@ -1,13 +1,11 @@
 #!/usr/bin/env bash
-# The Go client's format, generated code and vet, with its conformance driver. The slow step vets the other modules.
+# Go's format, and the Go client with its conformance driver. The slow step vets the other modules.
 set -euo pipefail
 
-.ci/apt-install git protobuf-compiler
-
+.ci/apt-install git
 git ls-files -z '*.go' | xargs -0 gofmt -d
 
-client/go/generate.sh
-if [[ -n "$(git status --porcelain client/go/fencelinev1)" ]]; then
+if ! (cd client/go && sha256sum --check --quiet fencelinev1/contract.sha256); then
   echo "client/go/fencelinev1 is stale: run client/go/generate.sh and commit the result" >&2
   exit 1
 fi

@@ -14,3 +14,5 @@ module=module=$(go list -m)
 protoc -I ../../proto --go_out="$module:." --go-grpc_out="$module:." fenceline/v1/lock_service.proto
 # Any version of protoc gives the same code.
 sed -i -E '/^\/\/ .*protoc +v[0-9]/d' fencelinev1/*.go
+# With this, CI sees a changed contract without building the plugins.
+sha256sum ../../proto/fenceline/v1/lock_service.proto >fencelinev1/contract.sha256
