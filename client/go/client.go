@@ -128,6 +128,9 @@ func (c *Client) Close() error {
 	return nil
 }
 
+// String keeps fmt from reading fields that other goroutines write.
+func (c *Client) String() string { return "fenceline.Client" }
+
 func (c *Client) heldLeases() []*Lease {
 	c.mu.Lock()
 	defer c.mu.Unlock()

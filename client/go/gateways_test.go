@@ -58,6 +58,30 @@ func TestANameLeavesAHomeThatFailsAndComesBack(t *testing.T) {
 	}
 }
 
+func TestEachAddressOfADNSNameIsAHomeUntilItLeavesTheAnswer(t *testing.T) {
+	t.Parallel()
+	first := netip.MustParseAddrPort(firstGateway().Address())
+	second := netip.AddrPortFrom(first.Addr().Next(), first.Port())
+	home := testbed.Gateway(redis(), "--listen", second.String())
+	client := open(t, Config{Addresses: []string{fmt.Sprint("localhost:", first.Port())}})
+	answer := func(ips ...netip.Addr) {
+		client.transport.mu.Lock()
+		defer client.transport.mu.Unlock()
+		h := client.transport.hosts[0]
+		h.ips, h.askedAt = ips, now().Add(Forever) // So the real resolver is never asked.
+		client.transport.listGateways()
+	}
+	answer(first.Addr(), second.Addr())
+	name := nameAt(client, second.String(), t.Name())
+	lease := take(t, client, name)
+
+	answer(first.Addr())
+	must(t, lease.Release(t.Context()))
+	take(t, client, name)
+	wantEqual(t, "acquires at home", testbed.As[int](home.Call("metric", "fenceline_acquires_total")), 1)
+	until(t, "its session to close", func() bool { return testbed.As[int](home.Call("metric", "fenceline_sessions")) == 0 })
+}
+
 func TestALongStreamIsReplacedOnItsConnection(t *testing.T) {
 	t.Parallel()
 	client, link := linkedClient(t, Config{})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -109,6 +110,9 @@ func (g *LeaseGroup) Lease(name string) *Lease {
 	}
 	return nil
 }
+
+// String lists the leases.
+func (g *LeaseGroup) String() string { return fmt.Sprint(g.leases) }
 
 // Context ends with the first [Lease.Context] that ends, and has its cause.
 func (g *LeaseGroup) Context() context.Context { return g.ctx }

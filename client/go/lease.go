@@ -245,6 +245,8 @@ type checkedContext struct {
 	hold interface{ Remaining() time.Duration }
 }
 
+func (c checkedContext) String() string { return fmt.Sprint("the context of ", c.hold) }
+
 func (c checkedContext) Done() <-chan struct{} {
 	_ = c.Err()
 	return c.Context.Done()

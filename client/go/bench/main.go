@@ -46,7 +46,7 @@ type round struct {
 
 func main() {
 	rounds := flag.Int("rounds", 5, "rounds of each subject, after one to warm up")
-	length := flag.Duration("length", 2*time.Second, "length of a round")
+	length := flag.Duration("length", 1500*time.Millisecond, "length of a round")
 	only := flag.String("only", "", "run only the scenarios whose names have this")
 	profile := flag.String("cpuprofile", "", "write a profile of this process here")
 	flag.Parse()
