@@ -11,6 +11,7 @@ import contextlib
 import ctypes
 import json
 import os
+import select
 import threading
 import time
 
@@ -33,8 +34,7 @@ def code_of(call):
 
 
 def live_on():
-    import select
-
+    os.close(1)  # If the child fails, its reader sees the end.
     select.select([sys.stdin], [], [])
     os._exit(0)
 
