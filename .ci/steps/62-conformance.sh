@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The clients' contract, in TypeScript, Java and PHP, also through nginx and HAProxy.
+# The clients' contract, in every language, also through nginx and HAProxy.
 set -euo pipefail
 
 .ci/apt-install haproxy nginx php-cli

@@ -1,4 +1,4 @@
-// The three buyer processes. Each takes the gateways, the stock's port and its script as arguments.
+// The buyer processes. Each takes the gateways, the stock's port and its script as arguments.
 //
 // Each line of input is an order for one item: "buy", or "hold", which prints "holding FENCING_TOKEN"
 // between the read and the write, and waits there for "go on". For each order a buyer prints
@@ -8,7 +8,7 @@ import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { cleanEnvironment, projectRoot } from "../../test/framework/gateway.js";
 import { maven } from "../../test/framework/maven.js";
-import { Process, until } from "../../test/framework/processes.js";
+import { build, Process, until } from "../../test/framework/processes.js";
 import { stockScriptPath } from "../flash-sale/stock.js";
 
 const folder = join(projectRoot, "examples/three-languages");
@@ -62,10 +62,13 @@ export class Buyer extends Process {
   }
 }
 
-/** Installs the Java client in the local Maven repository, and compiles the buyer against it. */
-export async function buildJavaBuyer(): Promise<void> {
+/** Installs the Java client in the local Maven repository. The rest goes into each buyer's `target` folder. */
+export async function buildBuyers(): Promise<void> {
   await maven(join(projectRoot, "client/java"), "install", "-pl", "client", "-am");
   await maven(join(folder, "java"), "compile", "dependency:build-classpath");
+  await build(join(folder, "go"), "go", "build", "-o", "target/buyer", ".");
+  await build(join(folder, "python"), "python3", "-m", "venv", "target");
+  await build(join(folder, "python"), "target/bin/pip", "install", "redis", "-e", "../../../client/python");
 }
 
 export function startBuyers(gateways: readonly string[], stockPort: number): Buyer[] {
@@ -76,5 +79,7 @@ export function startBuyers(gateways: readonly string[], stockPort: number): Buy
     new Buyer("PHP", "php", [join(folder, "php/main.php"), ...args]),
     new Buyer("Java", "java", ["-classpath", classpath, "shop.Buyer", ...args]),
     new Buyer("TypeScript", process.execPath, [fileURLToPath(new URL("buyer.js", import.meta.url)), ...args]),
+    new Buyer("Python", join(folder, "python/target/bin/python"), [join(folder, "python/buyer.py"), ...args]),
+    new Buyer("Go", join(folder, "go/target/buyer"), args),
   ];
 }

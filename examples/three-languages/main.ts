@@ -3,7 +3,7 @@ import { Redis } from "ioredis";
 import { RedisServer } from "../../test/framework/redis.js";
 import { lockName, Stock } from "../flash-sale/stock.js";
 import { exitOnSignalOrTimeLimit } from "../time-limit.js";
-import { buildJavaBuyer, startBuyers } from "./buyers.js";
+import { buildBuyers, startBuyers } from "./buyers.js";
 import { LockService } from "./lock-service.js";
 import { type Round, Sale } from "./sale.js";
 
@@ -11,8 +11,8 @@ const items = 500;
 /** For each buyer. Together they are more than is left by then. */
 const lastOrders = 60;
 
-console.log("Building the Java buyer…");
-await buildJavaBuyer();
+console.log("Building the buyers…");
+await buildBuyers();
 exitOnSignalOrTimeLimit(); // Only now: a first build downloads much.
 
 console.log("Starting two gateways, a Redis for the locks and a Redis for the stock…");

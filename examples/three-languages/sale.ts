@@ -3,7 +3,7 @@ import type { Buyer } from "./buyers.js";
 import type { LockService } from "./lock-service.js";
 
 /** Each buyer's orders in one round. Rationing them keeps stock for after the last fault. */
-const ordersPerRound = 20;
+const ordersPerRound = 8;
 
 export interface Round {
   /** By buyer. */

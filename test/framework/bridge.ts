@@ -1,4 +1,4 @@
-// Lends this framework to the PHP and Java tests: a JSON line for each question, and one for its answer.
+// Lends this framework to the other languages' tests: a JSON line for each question, and one for its answer.
 // Everything that it started ends when its input closes.
 import { createInterface } from "node:readline";
 import { makeCertificates } from "./certificates.js";

@@ -23,6 +23,12 @@ export function scratchFolder(parent: string = tmpdir()): string {
   return folder;
 }
 
+/** Runs a build tool to its end, and fails with its output. */
+export async function build(cwd: string, command: string, ...args: string[]): Promise<void> {
+  const tool = new Process(command, args, { cwd });
+  if ((await tool.exited) !== 0) throw new Error(`${command} failed in ${cwd}:\n${tool.output}`);
+}
+
 export class Process {
   readonly child: ChildProcess;
   /** The exit code, or null after a signal. */
