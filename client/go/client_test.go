@@ -193,6 +193,7 @@ func TestNoSecretIsPrinted(t *testing.T) {
 	client := open(t, config)
 	group, err := client.AcquireAll(t.Context(), []string{t.Name()})
 	must(t, err)
+	defer group.Release(t.Context())
 	lease := group.Leases()[0]
 	var printed bytes.Buffer
 	for _, value := range []any{config, &config, client, group, lease, lease.Context(), &Term{lease: lease}} {
