@@ -83,7 +83,16 @@ func bare(value string) string {
 	return value
 }
 
-func variable(name string) string { return bare(os.Getenv(name)) }
+var quoted, comment = regexp.MustCompile(`^\s*(".*?"|'.*?')\s*(#.*\s*)?$`), regexp.MustCompile(`(^|\s)#.*`)
+
+// variable leaves out a comment. A shell would remove it, but Docker's env files keep it.
+func variable(name string) string {
+	value := os.Getenv(name)
+	if parts := quoted.FindStringSubmatch(value); parts != nil {
+		return bare(parts[1])
+	}
+	return bare(comment.ReplaceAllString(value, ""))
+}
 
 func switchVariable(name string) (bool, error) {
 	switch strings.ToLower(variable(name)) {

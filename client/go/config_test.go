@@ -41,7 +41,8 @@ func TestABadSettingNamesItsCauseAndNoSecret(t *testing.T) {
 }
 
 func TestVariablesAreReadAsTypedAndFieldsOverrideThem(t *testing.T) {
-	t.Setenv("FENCELINE_ADDRESS", "\"LocalHost, [::1]:7 ,\"\r\n")
+	t.Setenv("FENCELINE_ADDRESS", "\"LocalHost, [::1]:7 ,\" # two\r\n")
+	t.Setenv("FENCELINE_TLS", "On # it's safer")
 	t.Setenv("FENCELINE_TOKEN", "from-the-variable")
 	t.Setenv("FENCELINE_TOKEN_FILE", fileWith(t, "\ufeff'from-the-file' \r\n"))
 	t.Setenv("FENCELINE_CA", "missing")
