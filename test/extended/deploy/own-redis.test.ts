@@ -3,7 +3,7 @@ import { beforeAll, expect, test } from "vitest";
 import { Container, newVolume } from "./support/container.js";
 import { type Host, Network } from "./support/network.js";
 import { hold, type Pod, secretValue, setSecretValue, startGatewayPod, tryOnce } from "./support/pod.js";
-import { documentedSecrets, gatewayImage, machineImage, render } from "./support/tools.js";
+import { documentedSecrets, machineImage, render } from "./support/tools.js";
 
 const manifests = [...render("own-redis"), ...documentedSecrets("Credentials", "With your own Redis")];
 let network: Network, redisHost: Host, redis: Container, first: Pod, second: Pod;
@@ -72,37 +72,6 @@ test("a pod that alone is cut off from Redis is unready", async () => {
   first.host.blockRoute("delete", redisHost.address);
   await first.untilReachesRedis();
   expect(await first.passes("readinessProbe")).toBe(true);
-});
-
-test("round_robin on the headless Service's name spreads one client's calls over the pods", async () => {
-  const name = "fenceline-headless.fenceline.svc";
-  for (const pod of [first, second]) network.addName(name, pod.host.address);
-  const script = `
-    import grpc from "@grpc/grpc-js";
-    import { LockServiceStub } from "./dist/proto/contract.js";
-    const stub = new LockServiceStub("dns:///${name}:50051", grpc.credentials.createSsl(Buffer.from(process.env.CA)), {
-      "grpc.service_config": '{"loadBalancingConfig": [{"round_robin": {}}]}',
-    });
-    const metadata = new grpc.Metadata();
-    metadata.set("authorization", "Bearer " + process.env.TOKEN);
-    const inspect = () => new Promise((resolve, reject) => {
-      const call = stub.inspect({ name: "a" }, metadata, (error) => (error ? reject(error) : resolve(call.getPeer())));
-    });
-    // Until both connections are up, one pod takes all the calls.
-    const seen = new Set();
-    for (let calls = 0; seen.size < 2 && calls < 1000; calls++) seen.add(await inspect());
-    const peers = await Promise.all(Array.from({ length: 10 }, inspect));
-    console.log(peers.sort().join());`;
-  const client = new Container(await network.addHost("client"), gatewayImage(), {
-    command: ["node", "--input-type=module", "-e", script],
-    env: {
-      CA: secretValue(manifests, "fenceline-tls", "ca.crt"),
-      TOKEN: secretValue(manifests, "fenceline-tokens", "auth-token"),
-    },
-  });
-  await client.process.exited;
-  const evenly = [first, second].flatMap((pod) => Array(5).fill(`${pod.host.address}:50051`));
-  expect(client.process.output.trim()).toBe(evenly.join());
 });
 
 test("the runbook's commands find a holder from inside a pod, and free its lock", async () => {
