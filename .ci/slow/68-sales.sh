@@ -7,4 +7,4 @@ source .ci/java.sh
 
 npm run demo:sql
 npm run demo:languages
-maven --quiet --file examples/three-languages/java spotbugs:check
+maven --quiet --file examples/many-languages/java spotbugs:check

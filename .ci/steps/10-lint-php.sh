@@ -3,7 +3,7 @@ set -euo pipefail
 
 .ci/apt-install composer php-cli php-codesniffer phpmd
 
-for folder in examples/{laravel-shop,sql-stock/php,three-languages/php} test/conformance/drivers/php; do
+for folder in examples/{laravel-shop,sql-stock/php,many-languages/php} test/conformance/drivers/php; do
   phpcs -q --standard=client/php/phpcs.xml "$folder"
   phpmd "$folder" text client/php/phpmd.xml
 done

@@ -48,7 +48,9 @@ export function parseOptions(): Options {
     .addOption(list("--topology <names>", topologyNames, topologyNames))
     .addOption(list("--subject <names>", subjects, ["fenceline"]))
     .addOption(list("--only <faults>", kinds, kinds))
-    .addOption(list("--with <languages>", ["java", "php", "python", "go", "none"], ["java", "php", "python", "go"]))
+    .addOption(
+      list("--with <languages>", ["java", "php", "python", "go", "none"], ["java", "php", "python", "go"]),
+    )
     .option("--faults <count>", "faults in each world (default: each kind once)", wholeNumber(1, 2_000))
     .option(
       "--worlds <counts>",

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { projectRoot } from "../../framework/gateway.js";
-import { Process } from "../../framework/processes.js";
+import { build } from "../../framework/processes.js";
 import type { Language } from "./languages.js";
 
 const folder = join(projectRoot, "test/conformance/drivers/go");
@@ -12,10 +12,7 @@ export const go: Language = {
   elections: true,
   network: true,
   rivals: true,
-  async build() {
-    const build = new Process("go", ["build", "-race", "-o", program, "."], { cwd: folder });
-    if ((await build.exited) !== 0) throw new Error(`go build failed in ${folder}:\n${build.output}`);
-  },
+  build: () => build(folder, "go", "build", "-race", "-o", program, "."),
   // By default, the race detector only prints what it finds.
   command: () => ["env", "GORACE=halt_on_error=1", program],
 };

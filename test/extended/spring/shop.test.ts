@@ -1,7 +1,7 @@
 // "The sale is safe", on Boot's defaults. .ci/slow/52-spring.sh installs the starter first.
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { LockClient } from "../../../client/typescript/index.js";
-import { LockService } from "../../../examples/three-languages/lock-service.js";
+import { LockService } from "../../../examples/many-languages/lock-service.js";
 import { MariaDb } from "../../framework/mariadb.js";
 import { Postgres } from "../../framework/postgres.js";
 import { until } from "../../framework/processes.js";

@@ -11,7 +11,7 @@ import { maven } from "../../test/framework/maven.js";
 import { build, Process, until } from "../../test/framework/processes.js";
 import { stockScriptPath } from "../flash-sale/stock.js";
 
-const folder = join(projectRoot, "examples/three-languages");
+const folder = join(projectRoot, "examples/many-languages");
 
 export class Buyer extends Process {
   #orders = 0;
