@@ -179,6 +179,61 @@ def test_an_asyncio_lock_guards_a_transaction_on_another_thread(locks, name, pro
     assert not product.order_set.exists()
 
 
+@pytest.mark.parametrize("ending", ["cancelled", "timed out", "lost"])
+def test_a_thread_that_outlives_its_asyncio_block_cannot_commit(locks, name, product, ending):
+    """Django cancels a view whose caller has gone, and a loss cancels a block. Neither stops `sync_to_async`."""
+    has_sold, has_left = threading.Event(), threading.Event()
+
+    @transaction.atomic
+    def work():
+        sell(product)
+        has_sold.set()
+        has_left.wait(20)
+
+    async def view():
+        with pytest.raises((asyncio.CancelledError, TimeoutError, LeaseLostError)):
+            async with aio.LockClient().lock(name, ttl=1), asyncio.timeout(None) as limit:
+                working = asyncio.ensure_future(sync_to_async(on_own_connection)(work))
+                await asyncio.to_thread(has_sold.wait, 20)
+                if ending == "cancelled":
+                    asyncio.current_task().cancel()
+                elif ending == "timed out":
+                    limit.reschedule(0)
+                else:
+                    take_away(locks, name)
+                await asyncio.shield(working)
+        has_left.set()
+        with pytest.raises(LeaseLostError, match="rolled back"):
+            await working
+        await sync_to_async(on_own_connection)(transaction.atomic(sell), product)  # The view itself still may.
+
+    asyncio.run(view())
+    assert product.order_set.count() == 1
+
+
+def test_an_asyncio_lock_outlasts_a_commit_that_has_passed_the_guard(locks, name, monkeypatch):
+    is_committing, has_left = threading.Event(), threading.Event()
+
+    @transaction.atomic
+    def work():
+        commit = connection._commit
+        monkeypatch.setattr(
+            connections["default"], "_commit", lambda: (is_committing.set(), has_left.wait(20), commit())
+        )
+
+    async def view():
+        async with aio.LockClient().lock(name):
+            working = asyncio.ensure_future(sync_to_async(on_own_connection)(work))
+            await asyncio.to_thread(is_committing.wait, 20)
+        was_held = is_held(locks, name)
+        has_left.set()
+        await working
+        return was_held
+
+    assert asyncio.run(view())
+    assert not is_held(locks, name)
+
+
 def test_the_drop_in_lock_follows_transactions_too(locks, name, product, redis_url):
     with pytest.raises(LeaseLostError), transaction.atomic():
         for _ in range(2):

@@ -45,6 +45,10 @@ class _Holding(Holding):
                 yield self
         except BaseException as error:
             is_inside = False
+            if isinstance(error, (asyncio.CancelledError, TimeoutError)):
+                for each in self._held:
+                    if each.tie:
+                        each.tie.abandon()
             was_interrupted = scope.expired() and isinstance(error, TimeoutError)
             await leave_block(ASYNCIO, self._held, None if was_interrupted else error)
             raise

@@ -40,22 +40,28 @@ def open_ties() -> list["Tie"]:
 
 
 def in_use() -> list["Tie"]:
-    return [tie for tie in taken_here.get() if not (tie.is_kept or tie.held.is_released or tie.held.is_inherited)]
+    ties = [tie for tie in taken_here.get() if not tie.held.is_inherited]
+    return [tie for tie in ties if tie.is_abandoned or not (tie.is_kept or tie.held.is_released)]
 
 
 class Tie:
     """Binds a lease to the transactions in which it was taken or released."""
 
     def __init__(self, held: Held) -> None:
-        self.held, self.is_kept = held, False
+        self.held, self.is_kept, self.is_abandoned = held, False, False
         self._databases: set[Database] = set()
         self._mutex = threading.RLock()
 
-    def bind(self) -> None:
+    def bind(self, *committing: Database) -> None:
         with self._mutex:
-            for database in set(in_transaction()) - self._databases:
+            for database in {*in_transaction(), *committing} - self._databases:
                 self._databases.add(database)
                 ties_of(database).append(self)
+
+    def abandon(self) -> None:
+        """Its asyncio block was cut short. The threads that it started run on, with copies of this context."""
+        self.is_abandoned = True
+        taken_here.set(tuple(tie for tie in taken_here.get() if tie is not self))
 
     def keep(self) -> bool:
         """Puts a release off until the transactions end. The next holder would otherwise read old rows."""
@@ -84,4 +90,4 @@ class Tie:
 
 def start_job(**_: object) -> None:
     """Earlier leases of this thread stop guarding commits, except those of `with` blocks that are still open."""
-    taken_here.set(tuple(tie for tie in in_use() if tie.held.is_in_block))
+    taken_here.set(tuple(tie for tie in in_use() if tie.held.is_in_block and not tie.is_abandoned))

@@ -25,10 +25,13 @@ def _guard(database: Database) -> None:
         held = tie.held
         if held.request.long_lived or held.is_inherited:
             continue
+        tie.bind(database)  # A release from another thread now waits for this commit.
         run(held.confirm(BLOCKING))
         if held.loss:
             hint = "" if held.is_in_block else ". If this lock is not meant to guard commits, set long_lived"
             raise LeaseLostError(f"the transaction was rolled back: {held.loss}{hint}") from held.loss
+        if tie.is_abandoned:
+            raise LeaseLostError(f"the transaction was rolled back: the block with {held.request.name!r} was cancelled")
 
 
 def _ending_transactions(method: Callable[[Database], None], commits: bool) -> Callable[[Database], None]:
