@@ -72,6 +72,23 @@ def test_a_decorated_function_takes_the_lock_at_each_call():
     assert not fake.inspect("a").holders
 
 
+def test_a_function_that_would_run_after_the_release_cannot_be_decorated():
+    async def coroutine():
+        pass
+
+    def generator():
+        yield
+
+    async def async_generator():
+        yield
+
+    fake = FakeLockClient()
+    for decorator in (fake.lock("a"), fake.lock_all(["a"])):
+        for function in (coroutine, generator, async_generator):
+            with pytest.raises(InvalidArgumentError, match="after the release"):
+                decorator(function)
+
+
 def test_the_fake_tells_a_holder_when_its_lease_is_taken_away():
     fake, losses = FakeLockClient(), []
     group = fake.rival().acquire_all(["a", "b"])

@@ -1,12 +1,13 @@
 """The client for threads and gevent."""
 
-from collections.abc import Iterable, Iterator
+import inspect
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Self, Unpack
+from typing import Any, Generic, Self, TypeVar, Unpack
 
 from ._base import BaseClient, BaseGroup, BaseLease, Holding
 from ._core import requests_for
-from ._errors import LockBusyError
+from ._errors import InvalidArgumentError, LockBusyError
 from ._held import leave_block, release
 from ._info import LockInfo
 from ._request import Options, Request
@@ -42,15 +43,43 @@ class LeaseGroup(_Holding, BaseGroup[Lease]):
     """Leases by their names. The group is lost if any of them is."""
 
 
-class LockClient(BaseClient):
-    @contextmanager
-    def lock(self, name: str, **options: Unpack[Options]) -> Iterator[Lease]:
-        """Holds the lock during a block or a decorated function. Raises LeaseLostError if the lease didn't last."""
-        yield from self.acquire(name, **options)._block()
+H = TypeVar("H", bound=_Holding)
+F = TypeVar("F", bound=Callable[..., Any])
 
-    @contextmanager
-    def lock_all(self, names: Iterable[str], **options: Unpack[Options]) -> Iterator[LeaseGroup]:
-        yield from self.acquire_all(names, **options)._block()
+
+@contextmanager
+def _holding(acquire: Callable[[], H]) -> Iterator[H]:
+    yield from acquire()._block()
+
+
+class _Block(Generic[H]):
+    """A `with` block, or a decorator for a function that has done its work when it returns."""
+
+    def __init__(self, acquire: Callable[[], H]) -> None:
+        self._manager = _holding(acquire)
+
+    def __enter__(self) -> H:
+        return self._manager.__enter__()
+
+    def __exit__(self, *error: Any) -> None:
+        self._manager.__exit__(*error)
+
+    def __call__(self, work: F) -> F:
+        if inspect.iscoroutinefunction(work) or inspect.isgeneratorfunction(work) or inspect.isasyncgenfunction(work):
+            raise InvalidArgumentError(
+                "a coroutine or a generator would run after the release: take the lock inside it,"
+                " with fenceline.aio if it is async"
+            )
+        return self._manager(work)
+
+
+class LockClient(BaseClient):
+    def lock(self, name: str, **options: Unpack[Options]) -> _Block[Lease]:
+        """Holds the lock during a block or a decorated function. Raises LeaseLostError if the lease didn't last."""
+        return _Block(lambda: self.acquire(name, **options))
+
+    def lock_all(self, names: Iterable[str], **options: Unpack[Options]) -> _Block[LeaseGroup]:
+        return _Block(lambda: self.acquire_all(names, **options))
 
     def acquire(self, name: str, **options: Unpack[Options]) -> Lease:
         """Raises LockBusyError if the lock is still taken when the wait ends."""
