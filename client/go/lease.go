@@ -17,9 +17,10 @@ type Lease struct {
 	fencingToken int64
 	ctx          context.Context
 
-	releasing       sync.Mutex // Held during a release. It guards isReleaseServed.
+	releasing       sync.Mutex // Held during a release. It guards isReleaseServed and cooldownEndsAt.
 	isReleased      atomic.Bool
 	isReleaseServed bool
+	cooldownEndsAt  time.Time
 
 	mu                 sync.Mutex
 	safeUntil, renewAt time.Time

@@ -44,7 +44,13 @@ func (l *Lease) sendRelease(ctx context.Context, cooldown time.Duration) error {
 	r, t := l.request, l.request.client.transport
 	t.enter() // So that Close waits, from before the lease leaves.
 	defer t.leave()
-	details := release{cooldown: cooldown, calledAt: now()}
+	calledAt := now()
+	// A plain release, such as WithLock's, must not undo the cooldown of one that has failed.
+	if cooldown > 0 {
+		l.cooldownEndsAt = calledAt.Add(cooldown)
+	}
+	cooldown = max(l.cooldownEndsAt.Sub(calledAt), 0)
+	details := release{cooldown: cooldown, calledAt: calledAt}
 	l.mu.Lock()
 	isFirst, remaining := !l.isReleased.Swap(true), l.safeUntil.Sub(details.calledAt)
 	if isFirst && remaining <= 0 {

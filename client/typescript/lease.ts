@@ -41,6 +41,7 @@ export class HeldLease implements Lease, Alarm {
   #failures = 0;
   #lastFailure: LockError | undefined;
   #extensions = 0;
+  #cooldownEndsAt = 0;
   #renewsUntil: number;
 
   constructor(
@@ -217,10 +218,14 @@ export class HeldLease implements Lease, Alarm {
   }
 
   /** A lost lease is released too: Redis may still have it, and then it blocks others. */
-  async #sendRelease(cooldownMs: number | undefined): Promise<boolean> {
+  async #sendRelease(askedCooldownMs: number | undefined): Promise<boolean> {
     const { retryMs } = this.#transport;
     const isRepeat = this.#state === "released";
-    const remainingMs = this.safeUntil - realTime.now();
+    const now = realTime.now();
+    const remainingMs = this.safeUntil - now;
+    // A plain release, such as withLock's, must not undo the cooldown of one that has failed.
+    if (askedCooldownMs) this.#cooldownEndsAt = now + askedCooldownMs;
+    const cooldownMs = askedCooldownMs || Math.max(Math.ceil(this.#cooldownEndsAt - now), 0);
     this.#state = "released";
     if (!isRepeat && remainingMs < 1) this.#expire();
     this.#stopRenewing();

@@ -32,6 +32,16 @@ export const messages: Record<string, Scenario> = {
     expect([await lease.release(), await stage.holders()]).toEqual([true, []]);
   },
 
+  async "a plain release keeps the cooldown of one that failed before it"(stage) {
+    const { client, link } = await stage.linkedClient({ retryMs: 1_000 });
+    const lease = await client.acquire(stage.name);
+    link.refuse();
+    expect(await codeOf(lease.release(60_000))).toBe("UNAVAILABLE");
+    link.heal();
+    await lease.release();
+    expect(await stage.holders()).toMatchObject([{ ending: true }]);
+  },
+
   async "withLock returns its result though the release finds no gateway"(stage) {
     const { client, link } = await stage.linkedClient({ retryMs: 1_000 });
     const { finish } = await client.withLock(stage.name);

@@ -24,6 +24,7 @@ final class LeaseCalls
 
     private ?Call $last = null;
     private ?string $id = null;
+    private float $cooldownEndsAtMs = 0;
     /** @var ?array{Status, string} Not the exception, whose trace would keep the caller's objects alive. */
     private ?array $renewalFailure = null;
 
@@ -149,7 +150,11 @@ final class LeaseCalls
      */
     public function release(int $cooldownMs = 0, float $leaseEndsAtMs = INF): bool
     {
+        // A plain release, such as withLock's, must not undo the cooldown of one that has failed.
+        $cooldownMs = $cooldownMs ?: Clock::msUntil($this->cooldownEndsAtMs);
+        $this->cooldownEndsAtMs = Clock::nowMs() + $cooldownMs;
         $released = $this->sendRelease($this->channel->retryMs, $cooldownMs, $leaseEndsAtMs) || $this->inDoubt();
+        $this->cooldownEndsAtMs = 0;
         $this->channel->catchUp();
         return $released;
     }
