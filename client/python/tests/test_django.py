@@ -115,6 +115,14 @@ def test_the_transaction_may_take_its_lock_again_and_nobody_else_may(locks, name
     assert not is_held(locks, name)
 
 
+def test_a_lock_that_is_taken_again_for_a_shorter_time_is_renewed_at_that_pace(locks, name):
+    with pytest.raises(LeaseLostError), transaction.atomic():
+        locks.acquire(name, ttl=100).release()
+        with locks.lock(name, ttl=1) as again:
+            locks.force_release(name, again.fencing_token)
+            until(lambda: not again.remaining())  # Only a renewal can show this.
+
+
 def test_a_failed_group_gives_back_only_what_the_transaction_had_not_used(locks, name, threads):
     used, unused, taken = (name + ending for ending in "abc")
     threads.submit(locks.acquire, taken).result()

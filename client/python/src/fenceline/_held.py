@@ -49,7 +49,8 @@ class Held:
 
     def start(self) -> None:
         self.core.leases.add(self)
-        self._wake_at(self.ends_at - self.request.ttl + self._interval())
+        # A lease that a transaction takes again may have more than its new length left.
+        self._wake_at(min(self.ends_at - self.request.ttl, now()) + self._interval())
 
     @property
     def is_inherited(self) -> bool:
