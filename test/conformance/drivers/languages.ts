@@ -3,8 +3,7 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { projectRoot } from "../../framework/gateway.js";
 import { maven } from "../../framework/maven.js";
-import { go } from "./go.js";
-import { python } from "./python.js";
+import { build } from "../../framework/processes.js";
 
 /** What a scenario may need of a client. */
 export interface Capabilities {
@@ -33,6 +32,7 @@ export interface Language extends Capabilities {
 const drivers = join(projectRoot, "test/conformance/drivers");
 const javaTarget = join(drivers, "java/target");
 const classpathFile = join(javaTarget, "classpath");
+const goDriver = join(drivers, "go/target/driver");
 
 export type LanguageName = "typescript" | "java" | "php" | "python" | "asyncio" | "go";
 
@@ -70,9 +70,27 @@ export const languages: Record<LanguageName, Language> = {
     fake: { rivals: false },
     command: () => ["php", "-d", "display_errors=stderr", join(drivers, "php/main.php")],
   },
-  ...python,
-  go,
+  python: pythonDriver("with_threads.py"),
+  asyncio: pythonDriver("with_asyncio.py"),
+  go: {
+    ...everything,
+    build: () => build(join(drivers, "go"), "go", "build", "-race", "-o", goDriver, "."),
+    // By default, the race detector only prints what it finds.
+    command: () => ["env", "GORACE=halt_on_error=1", goDriver],
+  },
 };
+
+/** It runs the checkout's client, which needs no install. FENCELINE_TEST_PYTHON picks the Python. */
+function pythonDriver(script: string): Language {
+  const path = `PYTHONPATH=${join(projectRoot, "client/python/src")}`;
+  const python = process.env.FENCELINE_TEST_PYTHON ?? "python3";
+  return {
+    ...everything,
+    session: false,
+    elections: false,
+    command: () => ["env", path, python, join(drivers, "python", script)],
+  };
+}
 
 /** Installs the Java client in the local Maven repository, and compiles the driver against it. */
 async function buildJava(): Promise<void> {
