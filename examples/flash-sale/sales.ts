@@ -13,7 +13,7 @@ export interface Sale {
 const stallMs = 2.5 * ttlMs;
 
 async function soldOut(buyers: readonly Buyer[]): Promise<void> {
-  await Promise.all(buyers.map((buyer) => buyer.finished()));
+  await Promise.all(buyers.map((buyer) => buyer.succeeded("a buyer")));
 }
 
 export const sales: readonly Sale[] = [

@@ -24,10 +24,6 @@ export class Buyer extends Process {
   goOn(): void {
     this.child.stdin?.end();
   }
-
-  async finished(): Promise<void> {
-    if ((await this.exited) !== 0) throw new Error(`a buyer failed:\n${this.output}`);
-  }
 }
 
 /** One Redis, two gateways and the stock, all on free loopback ports. */

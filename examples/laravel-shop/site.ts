@@ -10,8 +10,7 @@ export const folder: string = join(projectRoot, "examples/laravel-shop");
 /** Unpacks Debian forky's PHP and Laravel, and returns its php-fpm. */
 export async function unpackPhp(): Promise<string> {
   const releases = process.env.FENCELINE_TEST_PHP_RELEASES ?? scratchFolder();
-  const unpack = new Process(join(projectRoot, ".ci/unpack-php"), ["forky", releases]);
-  if ((await unpack.exited) !== 0) throw new Error(`PHP could not be unpacked:\n${unpack.output}`);
+  await new Process(join(projectRoot, ".ci/unpack-php"), ["forky", releases]).succeeded("unpacking PHP");
   return join(releases, "forky/php-fpm");
 }
 

@@ -49,9 +49,7 @@ async function sale(fenced: boolean): Promise<{ sold: number; outcomes: string }
   const buyers = [beforeWrite, beforeRead, holder];
   const outcomes: string[] = [];
   for (const buyer of buyers) outcomes.push(await goOn(buyer));
-  for (const buyer of buyers) {
-    if ((await buyer.exited) !== 0) throw new Error(`a buyer failed:\n${buyer.output}`);
-  }
+  for (const buyer of buyers) await buyer.succeeded("a buyer");
   return { sold: Number(postgres.query("SELECT count(*) FROM orders")), outcomes: outcomes.join(", ") };
 }
 

@@ -27,7 +27,7 @@ export class MariaDb {
     settings.push("--skip-name-resolve", "--innodb-log-file-size=8M", "--character-set-server=utf8mb4");
 
     const install = new Process("mariadb-install-db", [...settings, "--skip-test-db"], { env });
-    if ((await install.exited) !== 0) throw new Error(`mariadb-install-db failed:\n${install.output}`);
+    await install.succeeded("mariadb-install-db");
 
     const mariadb = new MariaDb(join(folder, "socket"), await freePort());
     const addresses = ["--bind-address=127.0.0.1", `--port=${mariadb.port}`, `--socket=${mariadb.socket}`];

@@ -41,8 +41,7 @@ export class Postgres {
 
     const access = ["--username=shop", "--auth-local=trust", "--auth-host=scram-sha-256"];
     const settings = [...access, "--encoding=UTF8", "--no-sync"];
-    const initdb = new Process(join(programs, "initdb"), settings, options);
-    if ((await initdb.exited) !== 0) throw new Error(`initdb failed:\n${initdb.output}`);
+    await new Process(join(programs, "initdb"), settings, options).succeeded("initdb");
 
     const server = new Process(join(programs, "postgres"), ["-h", "127.0.0.1", "-k", folder], options);
     // Ahead of the testbed's SIGKILL, which would leave its shared memory behind.

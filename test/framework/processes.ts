@@ -23,10 +23,9 @@ export function scratchFolder(parent: string = tmpdir()): string {
   return folder;
 }
 
-/** Runs a build tool to its end, and fails with its output. */
-export async function build(cwd: string, command: string, ...args: string[]): Promise<void> {
-  const tool = new Process(command, args, { cwd });
-  if ((await tool.exited) !== 0) throw new Error(`${command} failed in ${cwd}:\n${tool.output}`);
+/** Runs a build tool to its end. */
+export function build(cwd: string, command: string, ...args: string[]): Promise<void> {
+  return new Process(command, args, { cwd }).succeeded(`${command} in ${cwd}`);
 }
 
 export class Process {
@@ -57,6 +56,11 @@ export class Process {
 
   get alive(): boolean {
     return running.has(this.child);
+  }
+
+  /** Waits for its end, and fails with its output unless the exit code is 0. */
+  async succeeded(what: string): Promise<void> {
+    if ((await this.exited) !== 0) throw new Error(`${what} failed:\n${this.output}`);
   }
 
   /** Waits for the output to match, and fails with the output if the process ends first. */

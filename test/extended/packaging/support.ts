@@ -17,7 +17,7 @@ export function userEnvironment() {
 /** Gives the output of a program that must succeed. */
 export async function succeed(cwd, program, args, env = {}) {
   const child = new Process(program, args, { cwd, env: { ...userEnvironment(), ...env } });
-  if ((await child.exited) !== 0) throw new Error(`${program} ${args.join(" ")} failed:\n${child.output}`);
+  await child.succeeded(`${program} ${args.join(" ")}`);
   return child.output;
 }
 
