@@ -1,4 +1,4 @@
-// What the safeguards cost the shop on one hot item. See "Speed" in examples/spring-shop/README.md.
+// What the safeguards cost the shop on one hot item. docs/performance.md has the method.
 import assert from "node:assert/strict";
 import { parseArgs } from "node:util";
 import { Gateway } from "../test/framework/gateway.js";

@@ -8,6 +8,7 @@ import { startGrpcServer } from "./listener/server.js";
 import { startHttpServer } from "./monitoring/http.js";
 import { Metrics } from "./monitoring/metrics.js";
 import { createService, systemEnvironment } from "./service.js";
+import { version } from "./version.js";
 
 export interface Gateway {
   readonly address: string;
@@ -58,7 +59,7 @@ export async function startGateway(
     grpc.setServing(isReady());
 
     const addresses = { address: grpc.address, metricsAddress: http.address };
-    log.info({ ...addresses, redis: locks.description }, "listening");
+    log.info({ version, ...addresses, redis: locks.description }, "listening");
     return { ...addresses, stop };
   } catch (error) {
     await stop();

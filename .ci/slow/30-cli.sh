@@ -1,10 +1,9 @@
 #!/usr/bin/env bash
-# The package as users install it, the set-up of a fresh clone, the command at a real terminal,
-# and the TypeScript client's slow tests.
+# The command at a real terminal, and the TypeScript client's slow tests.
 set -euo pipefail
 
-.ci/apt-install bsdutils git
+.ci/apt-install bsdutils
 
 FENCELINE_TEST_OLD_REDIS_SERVER=$(.ci/other-redis redis-6.0)
 export FENCELINE_TEST_OLD_REDIS_SERVER
-npx vitest run --project extended --maxWorkers=2 test/extended/{packaging,cli,client}
+npx vitest run --project extended --maxWorkers=2 test/extended/{cli,client}

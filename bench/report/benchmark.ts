@@ -1,4 +1,4 @@
-// The benchmark's report. The docs get it without the baseline.
+// The benchmark's report. The docs get its main figures, without the baseline.
 import {
   combine,
   type Figure,
@@ -56,10 +56,7 @@ function describeComparisons(scenarios: readonly ScenarioResult[]): string[] {
       : [];
   }
   const parts = [
-    ...compare(
-      "rate",
-      "Fenceline's rate, divided by the other lock's. Above 1×, Fenceline is faster. Each cell has the median run, and in brackets the lowest and the highest.",
-    ),
+    ...compare("rate", "Fenceline's rate, divided by the other lock's. Above 1×, Fenceline is faster."),
     ...compare(
       "worstWaitMs",
       "Fenceline's worst wait, divided by the other lock's. Below 1×, Fenceline's is shorter.",
@@ -68,15 +65,17 @@ function describeComparisons(scenarios: readonly ScenarioResult[]): string[] {
   return parts.length > 0 ? ["### Beside other locks", ...parts] : [];
 }
 
+function cell(row: Row, figure: Figure, withRange: boolean): string {
+  const values = spread(valuesOf(row, figure));
+  const { shown } = figures[figure];
+  return withRange ? formatSpread(values, shown) : formatNumber(values?.[shown]);
+}
+
 function describeScenario({ name, title, runs }: ScenarioResult): string {
   const { columns, rows } = combine(runs);
   const cells = rows.map((row) => [
     row.label,
-    ...columns.map((figure, index) => {
-      const values = spread(valuesOf(row, figure));
-      const { shown } = figures[figure];
-      return index === 0 ? formatSpread(values, shown) : formatNumber(values?.[shown]);
-    }),
+    ...columns.map((figure, index) => cell(row, figure, index === 0)),
   ]);
   const added = spread(rows.flatMap((row) => valuesOf(row, "addedMs")));
   return [
@@ -84,6 +83,27 @@ function describeScenario({ name, title, runs }: ScenarioResult): string {
     ...(added ? [`A link added ${formatSpread(added, "median", " ms")} to a \`PING\`.`] : []),
     table(["", ...columns.map((figure) => figures[figure].heading)], cells),
   ].join("\n\n");
+}
+
+/** Each scenario's first column, and those that say what it cost. The peers are in the comparisons. */
+function summarize(scenarios: readonly ScenarioResult[]): string {
+  const costs: readonly Figure[] = ["worstWaitMs", "lost", "rssMb", "lastLineMs"];
+  const isPeer = ({ label }: Row): boolean => allPeers.some((peer) => subjects[peer].label === label);
+  const lines = scenarios.map(({ name, title, runs }) => {
+    const { columns, rows } = combine(runs);
+    const shown = columns.filter((figure, index) => index === 0 || costs.includes(figure));
+    const cases = rows
+      .filter((row) => !isPeer(row))
+      .map(
+        (row) => `${row.label}: ${shown.map((figure) => cell(row, figure, figure === shown[0])).join(", ")}`,
+      );
+    return [
+      `${title} (\`${name}\`)`,
+      shown.map((figure) => figures[figure].heading).join(", "),
+      cases.join("<br>"),
+    ];
+  });
+  return `### Fenceline's own figures\n\n${table(["scenario", "figures", "values"], lines, 3)}`;
 }
 
 /** Fenceline's row is the first of each scenario. */
@@ -108,15 +128,14 @@ function describeSubjects(scenarios: readonly ScenarioResult[]): string[] {
   return lines.length > 0 ? [`### How each is set up\n\n${lines.join("\n")}`] : [];
 }
 
-function report(benchmark: Benchmark, baseline: string[]): Report {
+function report(benchmark: Benchmark, details: string[]): Report {
   const { runs, rounds, seconds, scenarios } = benchmark;
   const capacity = estimate(scenarios);
   const markdown = [
     `${describeProvenance(benchmark)} Runs of each scenario with other locks: ${runs}. Rounds in a run: ${rounds}, of ${seconds} s each.`,
     ...describeComparisons(scenarios),
-    ...baseline,
     ...describeSubjects(scenarios),
-    ...scenarios.map(describeScenario),
+    ...details,
     ...(capacity ? [describeEstimate(capacity)] : []),
   ].join("\n\n");
   return {
@@ -128,7 +147,9 @@ function report(benchmark: Benchmark, baseline: string[]): Report {
 }
 
 export function fullReport(benchmark: Benchmark, baselineLabel: string | undefined): Report {
-  return report(benchmark, baselineLabel ? [describeBaseline(benchmark.scenarios, baselineLabel)] : []);
+  const { scenarios } = benchmark;
+  const baseline = baselineLabel ? [describeBaseline(scenarios, baselineLabel)] : [];
+  return report(benchmark, [...baseline, ...scenarios.map(describeScenario)]);
 }
 
 /** Leaves out the baseline, which only a maintainer needs. */
@@ -140,5 +161,5 @@ export function reportForUsers(benchmark: Benchmark, baselineLabel: string | und
       rows: rows.filter((row) => !isBaseline(baselineLabel)(row)),
     })),
   }));
-  return report({ ...benchmark, scenarios }, []);
+  return report({ ...benchmark, scenarios }, [summarize(scenarios)]);
 }

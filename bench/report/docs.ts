@@ -19,9 +19,7 @@ export function writeDocs(folder: string, { part, data, markdown, chart }: Repor
   const [start, end] = [page.indexOf(opening), page.indexOf(closing)];
   if (start < 0 || end < start) throw new Error(`${pagePath} needs ${opening} and then ${closing}`);
 
-  const image = chart
-    ? "![Fenceline beside other locks: the tables below, as bars](performance.svg)\n\n"
-    : "";
+  const image = chart ? "![Fenceline beside other locks](performance.svg)\n\n" : "";
   writeFileSync(pagePath, `${page.slice(0, start)}${opening}\n\n${image}${markdown}\n\n${page.slice(end)}`);
   if (chart) writeFileSync(join(folder, "performance.svg"), chart);
 

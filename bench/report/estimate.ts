@@ -43,7 +43,7 @@ export function estimate(results: readonly ScenarioResult[]): Estimate | undefin
     unbatchedRedisRate,
     gatewaysPerRedis: redisRate / gatewayRate,
     unaryGatewaysPerRedis: unaryGateway && unaryRedis && unaryRedis / unaryGateway,
-    clusters: [1, 3, 4, 6, 8, 16].map((shards) => ({
+    clusters: [1, 3, 8, 16].map((shards) => ({
       shards,
       rate: redisRate * clusterFactor(shards),
       unbatchedRate: unbatchedRedisRate && unbatchedRedisRate * clusterFactor(shards),

@@ -31,6 +31,9 @@ async function withBaseline(rig: Rig, run: (label: string, cli?: string) => Prom
   return [...rows, await run(baseline.label, baseline.cli)];
 }
 
+/** Names that are alike never get the whole of a limit. */
+const roomFor = (limit: string, count: number): string[] => [limit, `${2 * count}`];
+
 export const greedy: Scenario = {
   name: "greedy",
   title: "One polite caller and a holder of 2 s leases, beside three processes of greedy callers",
@@ -80,8 +83,8 @@ export const idleWaiters: Scenario = {
   async run(rig) {
     const rows = await withBaseline(rig, async (label, cli) => {
       const redis = await RedisServer.start();
-      const gateway = await rig.gateway(redis.url, label, cli);
       const each = rig.scaled(25_000);
+      const gateway = await rig.gateway(redis.url, label, cli, roomFor("--max-waiters", 2 * each));
       const workers = await connected(rig, gateway, ["waiters 1", "waiters 2"]);
       await Promise.all(workers.map((worker) => worker.run("queueIdleWaiters", each)));
       await queued(gateway, workers.length * each);
@@ -127,10 +130,11 @@ export const listing: Scenario = {
   title: "`fenceline list` on very many locks",
   async run(rig) {
     const redis = await RedisServer.start();
-    const gateway = await rig.gateway(redis.url, "gateway", cliPath, ["--max-leases", "1000000"]);
+    const most = rig.scaled(1_000_000);
+    const gateway = await rig.gateway(redis.url, "gateway", cliPath, roomFor("--max-leases", most));
     const [worker] = await connected(rig, gateway, ["holder"]);
     const rows: Row[] = [];
-    for (const locks of [rig.scaled(100_000), rig.scaled(1_000_000)]) {
+    for (const locks of [rig.scaled(100_000), most]) {
       const label = `${formatNumber(locks)} locks`;
       rig.progress(`filling up to ${label}`);
       await worker?.run("fill", locks);

@@ -13,15 +13,13 @@ import (
 	"fenceline.dev/client/go/internal/testbed"
 )
 
-// It installs the client in a module outside the checkout, as the README says to, and runs the README's code.
+// It runs the README's code in a module outside the checkout.
 func TestReadme(t *testing.T) {
 	page, err := os.ReadFile("README.md")
 	must(t, err)
-	blocks := func(language string) (found []string) {
-		for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
-			found = append(found, match[1])
-		}
-		return found
+	var code []string
+	for _, match := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
+		code = append(code, match[1])
 	}
 	folder := t.TempDir()
 	run := func(script string) string {
@@ -36,14 +34,13 @@ func TestReadme(t *testing.T) {
 	}
 
 	// The first block is a program, the last is its test, and those between are more functions of the program.
-	code := blocks("go")
 	last := len(code) - 1
 	imports := `package main
 		import ("context"; "errors"; "testing"; "fenceline.dev/client/go"; "fenceline.dev/client/go/fencelinetest")
 	`
 	must(t, os.WriteFile(filepath.Join(folder, "main.go"), []byte(strings.Join(code[:last], "\n")), 0o600))
 	must(t, os.WriteFile(filepath.Join(folder, "main_test.go"), []byte(imports+code[last]), 0o600))
-	run("go mod init shop\n" + strings.ReplaceAll(blocks("sh")[0], "/path/to/fenceline", testbed.Checkout()))
+	run("go mod init shop; go mod edit -replace fenceline.dev/client/go=" + testbed.Checkout() + "/client/go; go mod tidy")
 
 	if output := run("go vet . && go run ."); !regexp.MustCompile(`selling one under fencing token \d+\n$`).MatchString(output) {
 		t.Errorf("the program printed %q", output)

@@ -6,7 +6,7 @@
 
   <groupId>dev.fenceline.examples</groupId>
   <artifactId>shop</artifactId>
-  <version>0.1.0</version>
+  <version>1</version>
 
   <properties>
     <boot.version>4.2.0</boot.version>
@@ -32,7 +32,7 @@
     <dependency>
       <groupId>dev.fenceline</groupId>
       <artifactId>fenceline-spring-boot-starter</artifactId>
-      <version>0.1.0</version>
+      <version>0.3.0</version>
     </dependency>
     <dependency>
       <groupId>org.springframework.boot</groupId>

@@ -5,9 +5,9 @@ import GithubSlugger from "github-slugger";
 import { Parser, TextRenderer } from "marked";
 import { expect, test } from "vitest";
 import { projectRoot } from "../framework/gateway.js";
-import { tokensOf } from "../framework/vitest/markdown.js";
+import { linksOf, tokensOf } from "../framework/vitest/markdown.js";
 
-const notOurs = /^(\..*|node_modules|dist|target|vendor|bench-results)$/;
+const notOurs = /^(\..*|node_modules|dist|target|vendor|bench-results|release)$/;
 
 function pagesIn(folder: string): string[] {
   return readdirSync(join(projectRoot, folder), { withFileTypes: true }).flatMap((entry) => {
@@ -32,9 +32,6 @@ function leadsSomewhere(page: string, link: string): boolean {
 }
 
 test.for(pagesIn("."))("the links of %s lead to a file and a heading", (page) => {
-  const links = tokensOf(page)
-    .filter((token) => token.type === "link" || token.type === "image")
-    .map((token) => token.href)
-    .filter((link) => !URL.canParse(link));
+  const links = linksOf(page).filter((link) => !URL.canParse(link));
   expect(links.filter((link) => !leadsSomewhere(page, link))).toEqual([]);
 });

@@ -1,11 +1,24 @@
-// The English examples run in test/extended/any-language and test/extended/spring.
+// The English examples run in test/extended and in the PHP client's tests.
 import { expect, test } from "vitest";
-import { codeBlocks } from "../framework/vitest/markdown.js";
+import { codeBlocks, linksOf, tokensOf } from "../framework/vitest/markdown.js";
 
 const withoutShellComments = (code: string): string => code.replace(/ +# .*/g, "");
 
-test("the Chinese README begins with the same examples as the English one", () => {
-  const english = codeBlocks("README.md").map(withoutShellComments);
-  const chinese = codeBlocks("README.zh-CN.md").map(withoutShellComments);
-  expect(chinese.slice(0, english.length)).toEqual(english);
+/** Each heading, paragraph, list and table, with how many items it has and the figures that it gives. */
+function outline(page: string) {
+  return tokensOf(page)
+    .filter(({ type }) => ["heading", "paragraph", "list", "table"].includes(type))
+    .map(({ type, raw, items, rows }) => [
+      type,
+      (items ?? rows)?.length,
+      raw.match(/\d[\d,.]*\d|\d/g)?.sort(),
+    ]);
+}
+
+test.for([
+  ["examples", (page) => codeBlocks(page).map(withoutShellComments)],
+  ["links", (page) => linksOf(page).filter((link) => !link.startsWith("README"))],
+  ["outline and figures", outline],
+])("both READMEs have the same %s", ([, read]) => {
+  expect(read("README.zh-CN.md")).toEqual(read("README.md"));
 });

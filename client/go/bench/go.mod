@@ -3,7 +3,7 @@ module fenceline.dev/client/go/bench
 go 1.26.0
 
 require (
-	fenceline.dev/client/go v0.1.0
+	fenceline.dev/client/go v0.3.0
 	github.com/go-redsync/redsync/v4 v4.18.1
 	github.com/redis/go-redis/v9 v9.24.1
 )

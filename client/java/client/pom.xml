@@ -7,13 +7,14 @@
   <parent>
     <groupId>dev.fenceline</groupId>
     <artifactId>fenceline-parent</artifactId>
-    <version>0.1.0</version>
+    <version>0.3.0</version>
   </parent>
   <artifactId>fenceline-client</artifactId>
   <name>Fenceline client</name>
   <description>Fair, fenced distributed locks through a Fenceline gateway.</description>
 
   <properties>
+    <module.name>dev.fenceline</module.name>
     <grpc.version>1.85.1</grpc.version>
     <!-- Code from this protoc runs on protobuf 3.25 and 4, whichever the application has. -->
     <protoc.version>3.25.9</protoc.version>
@@ -207,9 +208,11 @@
               <filters>
                 <filter>
                   <artifact>io.netty:*</artifact>
-                  <excludes>
-                    <exclude>META-INF/**</exclude>
-                  </excludes>
+                  <includes>
+                    <include>io/netty/**</include>
+                    <!-- From these, a scanner for vulnerabilities learns which Netty is inside. -->
+                    <include>META-INF/maven/**</include>
+                  </includes>
                 </filter>
               </filters>
             </configuration>

@@ -7,13 +7,14 @@
   <parent>
     <groupId>dev.fenceline</groupId>
     <artifactId>fenceline-parent</artifactId>
-    <version>0.1.0</version>
+    <version>0.3.0</version>
   </parent>
   <artifactId>fenceline-spring-boot-starter</artifactId>
   <name>Fenceline Spring Boot starter</name>
   <description>Fenceline's locks for Spring Boot 3 and 4: properties, @Locked, health and metrics.</description>
 
   <properties>
+    <module.name>dev.fenceline.spring.boot</module.name>
     <boot.version>${boot3.version}</boot.version>
     <!-- Each Boot has health classes of its own. Both are needed to compile, and only one to run. -->
     <maven.test.dependency.excludes>org.springframework.boot:spring-boot-health</maven.test.dependency.excludes>

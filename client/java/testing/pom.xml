@@ -7,13 +7,14 @@
   <parent>
     <groupId>dev.fenceline</groupId>
     <artifactId>fenceline-parent</artifactId>
-    <version>0.1.0</version>
+    <version>0.3.0</version>
   </parent>
   <artifactId>fenceline-testing</artifactId>
   <name>Fenceline for tests</name>
   <description>A client that needs no gateway, for an application's tests. Use it in test scope only.</description>
 
   <properties>
+    <module.name>dev.fenceline.testing</module.name>
     <boot.version>${boot3.version}</boot.version>
     <maven.compiler.parameters>true</maven.compiler.parameters>
   </properties>

@@ -3,7 +3,7 @@ module buyer
 go 1.26.0
 
 require (
-	fenceline.dev/client/go v0.1.0
+	fenceline.dev/client/go v0.3.0
 	github.com/redis/go-redis/v9 v9.24.1
 )
 

@@ -13,7 +13,7 @@ const page = readFileSync(join(projectRoot, "docs/recipes.md"), "utf8");
 const blocks = [...page.matchAll(/^```(\w+)\n(.*?)^```/gms)];
 const cwd = scratchFolder();
 mkdirSync(join(cwd, "node_modules"));
-symlinkSync(projectRoot, join(cwd, "node_modules/fenceline"));
+symlinkSync(projectRoot, join(cwd, "node_modules/fenceline-client"));
 symlinkSync(cliPath, join(cwd, "fenceline"));
 for (const job of ["report", "migrate", "scheduler", "export"]) {
   writeFileSync(join(cwd, job), "#!/bin/sh\necho ran; exec cat\n", { mode: 0o755 });

@@ -1,14 +1,17 @@
-import { existsSync, readdirSync, writeFileSync } from "node:fs";
+// The npm packages, in the ways that Node projects load them.
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { beforeAll, describe, expect, test } from "vitest";
-import { freePorts, logged } from "../../cli/support.js";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { freePorts, logged, startStack } from "../../cli/support.js";
 import { projectRoot } from "../../framework/gateway.js";
 import { Process, scratchFolder } from "../../framework/processes.js";
+import { example } from "../../framework/vitest/markdown.js";
 import { freshClone, succeed, userEnvironment } from "./support.js";
 
-const program = `
-import { type Lease, LockClient, LockError, LockServiceStub } from "fenceline";
-import { FakeLockClient } from "fenceline/testing";
+const program = (name) => `
+import { type Lease, LockClient, LockError } from "${name}";
+import { FakeLockClient } from "${name}/testing";
+${name === "fenceline" ? `import { LockServiceStub } from "fenceline"; LockServiceStub.service.Acquire.path;` : ""}
 
 async function main(): Promise<void> {
   const locks = new LockClient();
@@ -16,7 +19,7 @@ async function main(): Promise<void> {
   // @ts-expect-error An untyped import would let this through.
   const error = await locks.acquire("stock:mi11", { ttlMs: "long" }).catch((error: unknown) => error);
   const fake: LockClient = new FakeLockClient();
-  console.log(token > 0, error instanceof LockError, "Acquire" in LockServiceStub.service);
+  console.log(token > 0, error instanceof LockError);
   console.log(await fake.withLock("stock:mi11", () => fake instanceof LockClient));
   await locks.close();
 }
@@ -33,49 +36,58 @@ const takeLock = `
 let bundles = 0;
 const toolchains = ["esbuild@0.28.2", "jest@30.5.2"];
 
-const sources = {
-  "npm pack": async () => {
-    const [clone, destination] = [freshClone(), scratchFolder()];
-    await succeed(clone, "npm", ["pack", "--pack-destination", destination]);
-    return join(destination, readdirSync(destination)[0]);
-  },
-  "a git URL": async () => `git+file://${freshClone()}`,
-};
+const clone = freshClone();
+const { gateway, client } = await startStack();
+const env = { FENCELINE_ADDRESS: gateway.address };
+const { version } = JSON.parse(readFileSync(join(clone, "package.json"), "utf8"));
+beforeAll(() => succeed(clone, "npm", ["run", "release", "--", "npm"]), 300_000);
+afterAll(() => client.close());
 
-describe.concurrent.each(Object.keys(sources))("installed from %s", (source) => {
-  const app = scratchFolder();
+describe.concurrent.each([
+  ["fenceline", "the release", `npm install ../fenceline/release/npm/fenceline-${version}.tgz`],
+  ["fenceline", "git", example("docs/installing.md", "npm install git+", gateway.address)],
+  ["fenceline-client", "the release", `npm install ../fenceline/release/npm/fenceline-client-${version}.tgz`],
+])("%s from %s", (name, source, install) => {
+  const app = scratchFolder(dirname(clone));
   const fenceline = join(app, "node_modules/.bin/fenceline");
-  const isTarball = source === "npm pack";
-  const env = { FENCELINE_ADDRESS: "" };
+  const isTarball = source === "the release";
+  let installed: string[];
 
   beforeAll(async () => {
     writeFileSync(join(app, "package.json"), "{}");
-    await succeed(app, "npm", ["install", await sources[source](), ...(isTarball ? toolchains : [])]);
-    const args = ["serve", ...freePorts, "--data-dir", scratchFolder()];
-    const gateway = new Process(fenceline, args, { cwd: app, env: userEnvironment() });
-    env.FENCELINE_ADDRESS = (await logged(gateway, "listening")).address;
+    await succeed(app, "sh", ["-c", install]);
+    installed = Object.keys(JSON.parse(readFileSync(join(app, "package-lock.json"), "utf8")).packages);
+    if (isTarball) await succeed(app, "npm", ["install", ...toolchains]);
   }, 300_000);
 
-  test("the command serves, and runs a command under a lock", async () => {
-    expect(await succeed(app, fenceline, ["run", "job", "--", fenceline, "list", "job"], env)).toMatch(
+  test.runIf(name === "fenceline")("the command serves, and runs a command under a lock", async () => {
+    const args = ["serve", ...freePorts, "--data-dir", scratchFolder()];
+    const served = new Process(fenceline, args, { cwd: app, env: userEnvironment() });
+    const own = { FENCELINE_ADDRESS: (await logged(served, "listening")).address };
+    expect(await succeed(app, fenceline, ["run", "job", "--", fenceline, "list", "job"], own)).toMatch(
       /^job +exclusive/m,
     );
+  });
+
+  test.runIf(name === "fenceline-client")("it brings only protobufjs, and what that needs", () => {
+    const ofProtobuf = /^$|\/(protobufjs|@protobufjs\/\w+|long|@types\/node|undici-types)$/;
+    expect(installed.filter((path) => !ofProtobuf.test(path))).toEqual(["node_modules/fenceline-client"]);
   });
 
   test.for([
     ["esm.mts", "nodenext", "esm.mjs"],
     ["commonjs.cts", "node16", "commonjs.cjs"],
   ])("%s compiles against the client's types, and takes a lock", async ([file, module, compiled]) => {
-    writeFileSync(join(app, file), program);
+    writeFileSync(join(app, file), program(name));
     const tsc = join(projectRoot, "node_modules/.bin/tsc");
     await succeed(app, tsc, ["--strict", "--module", module, "--target", "es2017", "--types", "node", file]);
-    expect(await succeed(app, process.execPath, [compiled], env)).toBe("true true true\ntrue\n");
+    expect(await succeed(app, process.execPath, [compiled], env)).toBe("true true\ntrue\n");
   });
 
   test.runIf(isTarball).for([
-    ["cjs", 'import { LockClient, LockError } from "fenceline";'],
-    ["esm", 'import { LockClient, LockError } from "fenceline";'],
-    ["esm", 'const { LockClient, LockError } = await import("fenceline");'],
+    ["cjs", `import { LockClient, LockError } from "${name}";`],
+    ["esm", `import { LockClient, LockError } from "${name}";`],
+    ["esm", `const { LockClient, LockError } = await import("${name}");`],
   ])("a minified %s bundle takes a lock, with no other file: %s", async ([format, imports]) => {
     const [entry, bundle] = [
       `entry${++bundles}.mjs`,
@@ -91,10 +103,10 @@ describe.concurrent.each(Object.keys(sources))("installed from %s", (source) => 
     writeFileSync(
       join(app, "lock.test.js"),
       `jest.useFakeTimers();
-       const { LockClient, LockError } = require("fenceline");
+       const { LockClient, LockError } = require("${name}");
        test("lock", async () => { ${takeLock} expect(result).toBe("true,BUSY"); }, 30_000);
        test("fake", async () => {
-         const locks = new (require("fenceline/testing").FakeLockClient)();
+         const locks = new (require("${name}/testing").FakeLockClient)();
          const work = locks.withLock("a", () => new Promise((resolve) => setTimeout(resolve, 60_000)));
          const lost = expect(work).rejects.toMatchObject({ code: "LOST" });
          await locks.takeAway("a");
@@ -107,9 +119,9 @@ describe.concurrent.each(Object.keys(sources))("installed from %s", (source) => 
 
   test.runIf(isTarball)("an error of either build is a LockError to the other", async () => {
     const both = `
-      const required = require("fenceline").LockError;
+      const required = require("${name}").LockError;
       class Special extends required {}
-      import("fenceline").then(({ LockError: imported }) => console.log(
+      import("${name}").then(({ LockError: imported }) => console.log(
         required === imported,
         new required("LOST", "") instanceof imported,
         new imported("LOST", "") instanceof required,
@@ -122,7 +134,7 @@ describe.concurrent.each(Object.keys(sources))("installed from %s", (source) => 
     // The debugger is told of every script, whichever loader ran it.
     const listScripts = `
       import { Session } from "node:inspector";
-      await import("fenceline");
+      await import("${name}");
       const session = new Session();
       session.connect();
       session.on("Debugger.scriptParsed", ({ params }) => console.log(params.url));
@@ -133,13 +145,13 @@ describe.concurrent.each(Object.keys(sources))("installed from %s", (source) => 
     expect(loaded.some((url) => url.endsWith("/dist/client/typescript/client.js"))).toBe(true);
     expect(loaded.some((url) => url.includes("/protobufjs/"))).toBe(true);
     const ofTheServer =
-      /fenceline\/dist\/(server|cli|client\/typescript\/testing)\/|\/(ioredis|pino|prom-client|commander|grpc-health-check|@grpc)\//;
+      /\/dist\/(server|cli|client\/typescript\/testing)\/|\/(ioredis|pino|prom-client|commander|grpc-health-check|@grpc)\//;
     expect(loaded.filter((url) => ofTheServer.test(url))).toEqual([]);
   });
 
   test("the package has no set-up scripts, tests or benchmarks", () => {
     for (const path of ["scripts", "test", "dist/testbed", "dist/bench", "dist/faults"]) {
-      expect(existsSync(join(app, "node_modules/fenceline", path)), path).toBe(false);
+      expect(existsSync(join(app, "node_modules", name, path)), path).toBe(false);
     }
   });
 });

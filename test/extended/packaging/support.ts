@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
-import { cpSync, existsSync } from "node:fs";
-import { join } from "node:path";
+import { cpSync, existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, join } from "node:path";
 import { cleanEnvironment, projectRoot } from "../../framework/gateway.js";
 import { Process, scratchFolder } from "../../framework/processes.js";
 
@@ -29,7 +30,7 @@ export function freshClone(name = "fenceline") {
   for (const file of files.filter((file) => file && existsSync(join(projectRoot, file)))) {
     cpSync(join(projectRoot, file), join(clone, file));
   }
-  git(clone, "init", "--quiet");
+  git(clone, "init", "--quiet", "--initial-branch=main");
   git(clone, "add", ".");
   git(
     clone,
@@ -43,4 +44,26 @@ export function freshClone(name = "fenceline") {
     "Test",
   );
   return clone;
+}
+
+export function writeFiles(folder, files) {
+  for (const [path, text] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, path)), { recursive: true });
+    writeFileSync(join(folder, path), text);
+  }
+}
+
+/** Variables with which Maven and Composer find Fenceline only where a test's own commands put it. */
+export function withoutInstalledCopies() {
+  const [home, downloads] = [scratchFolder(), join(homedir(), ".m2/repository")];
+  writeFiles(home, { "config.json": '{ "repositories": { "packagist.org": false } }' });
+  mkdirSync(join(home, "maven"));
+  for (const group of existsSync(downloads) ? readdirSync(downloads) : []) {
+    if (group !== "dev") symlinkSync(join(downloads, group), join(home, "maven", group));
+  }
+  return {
+    COMPOSER_HOME: home,
+    COMPOSER_ALLOW_SUPERUSER: "1",
+    MAVEN_OPTS: `${process.env.MAVEN_OPTS ?? ""} -Dmaven.repo.local=${home}/maven`,
+  };
 }

@@ -12,6 +12,12 @@ export function tokensOf(page: string): Token[] {
   return tokens;
 }
 
+export function linksOf(page: string): string[] {
+  return tokensOf(page).flatMap((token) =>
+    token.type === "link" || token.type === "image" ? [token.href] : [],
+  );
+}
+
 export function codeBlocks(page: string): string[] {
   return tokensOf(page).flatMap((token) => (token.type === "code" ? [token.text] : []));
 }

@@ -7,7 +7,7 @@
   <!-- A Spring Boot application that builds its own client. check.sh chooses the version. -->
   <groupId>dev.fenceline.compatibility</groupId>
   <artifactId>boot-app</artifactId>
-  <version>0.1.0</version>
+  <version>1</version>
 
   <properties>
     <maven.compiler.release>17</maven.compiler.release>
@@ -30,7 +30,7 @@
     <dependency>
       <groupId>dev.fenceline</groupId>
       <artifactId>fenceline-client</artifactId>
-      <version>0.1.0</version>
+      <version>0.3.0</version>
     </dependency>
     <dependency>
       <groupId>org.springframework.boot</groupId>

@@ -7,7 +7,7 @@
   <!-- An application with its own gRPC, Netty and protobuf. check.sh chooses their versions. -->
   <groupId>dev.fenceline.compatibility</groupId>
   <artifactId>grpc-app</artifactId>
-  <version>0.1.0</version>
+  <version>1</version>
 
   <properties>
     <maven.compiler.release>17</maven.compiler.release>
@@ -18,7 +18,7 @@
     <dependency>
       <groupId>dev.fenceline</groupId>
       <artifactId>fenceline-client</artifactId>
-      <version>0.1.0</version>
+      <version>0.3.0</version>
     </dependency>
     <dependency>
       <groupId>io.grpc</groupId>

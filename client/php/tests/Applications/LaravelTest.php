@@ -23,10 +23,10 @@ final class LaravelTest extends ApplicationCase
         $this->assertSame($isLongLived, $grants > 0, 'whether it took a long-lived lock');
     }
 
-    public function testTheQuickStartOfTheChineseReadme(): void
+    public function testTheQuickStartOfTheReadme(): void
     {
-        $page = file_get_contents(__DIR__ . '/../../../../README.zh-CN.md');
-        preg_match_all('/^```php\n(.*?)^```/ms', strstr($page, '## Laravel'), $blocks);
+        $page = file_get_contents(__DIR__ . '/../../../../README.md');
+        preg_match_all('/^```php\n(.*?)^```/ms', strstr($page, 'In Laravel'), $blocks);
         [$settings, $sale] = str_replace('127.0.0.1:50051', self::$address, $blocks[1]);
         file_put_contents(self::folder('laravel') . '/quick-start.php', "<?php
             config(['cache' => [$settings], 'cache.stores.redis' => config('cache.stores.redis')]);

@@ -11,4 +11,4 @@ patches:
 images:
   - name: fenceline
     newName: registry.example.com/fenceline # Where you pushed the image.
-    newTag: 0.1.0
+    newTag: 0.3.0

@@ -22,6 +22,6 @@ configMapGenerator:
 images:
   - name: fenceline
     newName: registry.example.com/fenceline # Where you pushed the image.
-    newTag: 0.1.0
+    newTag: 0.3.0
   - name: redis
     newTag: 7.4-bookworm

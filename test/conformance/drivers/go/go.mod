@@ -2,7 +2,7 @@ module driver
 
 go 1.26.0
 
-require fenceline.dev/client/go v0.1.0
+require fenceline.dev/client/go v0.3.0
 
 require (
 	golang.org/x/net v0.60.0 // indirect

@@ -6,7 +6,7 @@
 
   <groupId>dev.fenceline.conformance</groupId>
   <artifactId>driver</artifactId>
-  <version>0.1.0</version>
+  <version>1</version>
 
   <properties>
     <maven.compiler.release>17</maven.compiler.release>
@@ -17,7 +17,7 @@
     <dependency>
       <groupId>dev.fenceline</groupId>
       <artifactId>fenceline-client</artifactId>
-      <version>0.1.0</version>
+      <version>0.3.0</version>
     </dependency>
     <dependency>
       <groupId>com.google.code.gson</groupId>
