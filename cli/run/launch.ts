@@ -105,6 +105,7 @@ export class Launch {
       const exports = variables.map((entry, index) => `V${index}=${entry}`);
       return [exports, [...signals, "-S", `-i -- ${references.join(" ")}`]];
     }
+    // The shell exports what it can, in an order of its own. The rest must be arguments.
     const isPlain = (entry: string): boolean => /^[A-Za-z_]\w*=/.test(entry) && !specialToShell.test(entry);
     const unset = ["-uPWD", "-uOLDPWD", "-uSHLVL", "-u_"]; // A shell adds these by itself.
     return [variables.filter(isPlain), [...unset, "--", ...variables.filter((entry) => !isPlain(entry))]];
