@@ -70,7 +70,10 @@ export class LockClient implements AsyncDisposable {
     this.#transport = new Transport(endpoints, retryMs, () => leases.length > 0, keepTrying);
   }
 
-  /** Runs the work under the lock, then releases it. Rejects with LOST if the lease didn't last. */
+  /**
+   * Runs the work under the lock, then releases it. Rejects with LOST if the lease didn't last. If the work
+   * also threw, that error is the `cause`.
+   */
   withLock<T>(name: string, work: Work<T>): Promise<T>;
   withLock<T>(name: string, options: AcquireOptions | undefined, work: Work<T>): Promise<T>;
   async withLock<T>(name: string, second: AcquireOptions | Work<T> | undefined, third?: Work<T>): Promise<T> {
@@ -114,7 +117,10 @@ export class LockClient implements AsyncDisposable {
     return this.#acquire(name, options, "undefined");
   }
 
-  /** Takes all the locks or none, within one `waitMs`, in an order that rules out a deadlock. */
+  /**
+   * Takes all the locks or none, within one `waitMs`, in an order that rules out a deadlock. Once it has the
+   * first name, even `waitMs: 0` waits up to 50 ms for the others.
+   */
   acquireAll(names: Iterable<string>, options?: AcquireOptions): Promise<LeaseGroup> {
     return acquireAll(
       names,

@@ -25,7 +25,7 @@ export type LockErrorCode =
   | "LOST"
   /** The lease was renewed after its own release. */
   | "RELEASED"
-  /** The caller's `signal` ended the wait. */
+  /** The caller's `signal` ended the wait. Its reason is the error's `cause`. */
   | "CANCELLED"
   /** The client was closed. */
   | "CLOSED"

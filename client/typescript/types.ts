@@ -27,7 +27,7 @@ export interface ClientOptions {
   tls?: boolean | TlsOptions | undefined;
   /** Allows the token to be sent without TLS beyond loopback. Default: FENCELINE_ALLOW_INSECURE_TOKEN, or false. */
   allowInsecureToken?: boolean | undefined;
-  /** How long a call keeps trying while no gateway can serve it. Default: 10 s. */
+  /** How long a call keeps trying while no gateway can serve it: 100 ms to 1 h. Default: 10 s. */
   retryMs?: number | undefined;
   /**
    * Called with the cause when an attempt of `inspect`, `list`, `top`, `watch` or `forceRelease` fails. If it
@@ -51,7 +51,7 @@ export interface AcquireOptions {
   owner?: string | undefined;
   /** Ends the wait. It has no effect on a lease that was granted. */
   signal?: AbortSignal | undefined;
-  /** Renew the lease until it is released. Default: true. */
+  /** Renews after each third of `ttlMs`, and at least every 10 s, until the release. Default: true. */
   autoRenew?: boolean | undefined;
   /** Turns alerts off for a lease that is meant to be held for long, or to run out. Default: false. */
   longLived?: boolean | undefined;
@@ -63,7 +63,10 @@ export interface BatcherOptions extends Pick<AcquireOptions, "ttlMs" | "waitMs" 
   maxItems?: number | undefined;
 }
 
-/** Returns one result for each item, in their order. An Error or a rejected promise fails only its own call. */
+/**
+ * Returns one result for each item, in their order. An Error or a rejected promise fails only its own call.
+ * A wrong number of results fails them all. It runs in the AsyncLocalStorage context that made the batcher.
+ */
 export type BatchWork<Item, Result> = (
   lease: Lease,
   items: readonly Item[],
@@ -101,7 +104,10 @@ export interface ForceReleaseResult {
 
 /** What one lease and a group of leases have in common. */
 export interface Holding extends AsyncDisposable {
-  /** Aborts, with a LockError, before anybody else can get the lock. A release doesn't abort it. */
+  /**
+   * Aborts, with a LockError, before anybody else can get the lock. A release doesn't abort it. Only the
+   * fencing token covers a pause after you read it, or one that a virtual machine's uptime leaves out.
+   */
   readonly signal: AbortSignal;
   /** How long it is still safe to work with no further renewal. Zero once lost or released. */
   remainingMs(): number;
@@ -215,7 +221,10 @@ export interface CandidateOptions {
   owner?: string | undefined;
   /** How long a leader that has crashed keeps its successor waiting. Default: 30 s. */
   ttlMs?: number | undefined;
-  /** The term's signal aborts when it ends, for any reason. If either callback fails, the candidate resigns. */
+  /**
+   * The term's signal aborts when it ends, for any reason. Its `release()` ends only this term. If either
+   * callback fails, the candidate resigns.
+   */
   onElected?: ((term: Lease) => unknown) | undefined;
   /** Called when the term ends. The successor waits for both callbacks, but not beyond the lease's end. */
   onLost?: ((reason: LockError) => unknown) | undefined;
@@ -228,6 +237,9 @@ export interface Candidacy extends AsyncDisposable {
   readonly isLeader: boolean;
   /** Resolves once it has resigned or its client is closed. Rejects if it can't stand, or a callback fails. */
   readonly done: Promise<void>;
-  /** Leaves the queue or ends its term, and returns `done`. Inside a callback, it doesn't wait. */
+  /**
+   * Leaves the queue or ends its term, and returns `done`. While a callback runs, it doesn't wait if that
+   * callback calls it, or a timer or handler that the callback has started.
+   */
   resign(): Promise<void>;
 }

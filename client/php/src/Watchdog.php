@@ -12,6 +12,7 @@ final class Watchdog
     /**
      * @param int $ttlMs The lease's length: for how long the lock stays taken if this process is killed.
      * @param int $graceMs A gateway that stops renews once for this long, since blocked work can't move to another.
+     *     If this process is killed after that, the lock stays taken for up to this long.
      * @param int $maxHoldMs The renewals stop if the work doesn't call the client for this long, since a child
      *     process can keep a dead parent's connection open.
      */

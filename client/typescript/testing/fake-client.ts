@@ -16,7 +16,7 @@ type RivalOptions = ClientOptions & { [sharing]?: Shared };
 
 /**
  * The real client, with its locks in memory instead of behind a gateway. It is for tests: it keeps no other
- * process out. Leases run out and are renewed in real time.
+ * process out. Leases run out and are renewed in real time. `top` counts from the fake's start.
  */
 export class FakeLockClient extends LockClient {
   readonly #options: ClientOptions | undefined;

@@ -92,7 +92,10 @@ final class FencelineLock extends Lock
         throw new LockTimeoutException("'$this->name' is still taken");
     }
 
-    /** Sets the time that is left, longer or shorter. A restored lock's default is for ever. */
+    /**
+     * Sets the time that is left, longer or shorter. A restored lock's default is for ever.
+     * A shorter time raises the fencing token.
+     */
     public function refresh($seconds = null): bool
     {
         $lease = $this->own ?? $this->leaseOf($this->owner);

@@ -5,7 +5,11 @@ import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicReference;
 
-/** One candidate in an {@link Election}. It doesn't keep the JVM alive. */
+/**
+ * One candidate in an {@link Election}. It doesn't keep the JVM alive, and the client's close
+ * doesn't wait for it. A term's lease is long-lived, and joins no transaction. A callback that
+ * waits for its own term's lock gets {@link IllegalStateException}.
+ */
 public final class Candidacy implements AutoCloseable {
   /** Set in its callbacks and the threads that they start. The hand-over may wait for those. */
   final ThreadLocal<Boolean> isOwnThread = new InheritableThreadLocal<>();

@@ -138,13 +138,16 @@ public final class ClientBuilder {
     return this;
   }
 
-  /** How long a call keeps trying while no gateway can serve it. Default: 10 s. */
+  /** How long a call keeps trying while no gateway can serve it: 1 s to 1 h. Default: 10 s. */
   public ClientBuilder retryFor(Duration duration) {
     retryMs = Limits.retryMs(duration);
     return this;
   }
 
-  /** Frees each lock at its release, even inside a Spring transaction that has not completed. */
+  /**
+   * Applies {@link LockOptions#ignoreTransactions} to the client's locks, except those of locked
+   * methods. So a lost lease rolls no transaction back.
+   */
   public ClientBuilder ignoreTransactions() {
     joinsTransactions = false;
     return this;

@@ -21,7 +21,10 @@ import java.util.stream.Stream;
  *
  * <p>Taken without a lease time, or with one of zero or less, it is renewed until it is unlocked or
  * its thread dies. With a lease time it ends by itself. Once the lease is lost, the thread no
- * longer holds the lock, and its next {@code lock()} takes a new lease.
+ * longer holds the lock, and its next {@code lock()} takes a new lease. An entry from before the
+ * loss still throws from its {@code unlock()}.
+ *
+ * <p>A reader can't upgrade: {@code tryLock} returns false, and {@code lock()} throws.
  *
  * <p>The object holds no state: all objects that one client returns for a name are the same lock. A
  * lock over several names is lost when any of them is.

@@ -43,7 +43,10 @@ public final class LockOptions {
     return of(AcquireRequest.newBuilder().setMode(Mode.MODE_SHARED));
   }
 
-  /** As one of at most {@code maxHolders}. If holders disagree, the smallest limit applies. */
+  /**
+   * As one of at most {@code maxHolders}: 1 to 1,000,000. If holders disagree, the smallest limit
+   * applies.
+   */
   public static LockOptions semaphore(int maxHolders) {
     return of(
         AcquireRequest.newBuilder()
@@ -70,7 +73,7 @@ public final class LockOptions {
             .setMaxWaiters(Limits.count("maxWaiters", maxWaiters, Integer.MAX_VALUE)));
   }
 
-  /** Shown to whoever asks who holds the lock. Default: the client's. */
+  /** Shown to whoever asks who holds the lock: up to 256 bytes. Default: the client's. */
   public LockOptions owner(String owner) {
     return with(request.toBuilder().setOwner(Limits.owner(owner)));
   }

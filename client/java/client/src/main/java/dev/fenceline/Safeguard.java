@@ -10,6 +10,6 @@ public enum Safeguard {
   FRESH_ENTITIES,
   /** A thread that holds the name already shares its lease. */
   REENTRY,
-  /** A wait that looks like a deadlock ends after 2 s. */
+  /** A wait that looks like a deadlock ends after 2 s, with {@code BUSY} even in a tryLock. */
   DEADLOCK_CHECK
 }

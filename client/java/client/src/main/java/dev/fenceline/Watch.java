@@ -11,7 +11,8 @@ import java.util.function.Consumer;
 
 /**
  * Tells a listener of a lock's holders, through any outage, until it or its client is closed. It
- * asks for the next state only when the listener has returned, so no states pile up.
+ * asks for the next state only when the listener has returned, so no states pile up. If the
+ * listener throws, that is logged and the watch goes on.
  */
 public final class Watch implements AutoCloseable {
   private final ClientContext context;

@@ -11,7 +11,8 @@ import java.util.stream.Collectors;
 
 /**
  * The real client, with its locks in memory instead of behind a gateway. It is for tests: it keeps
- * no other process out. Leases run out and are renewed in real time.
+ * no other process out. Leases run out and are renewed in real time. {@code top} counts from the
+ * fake's start.
  */
 public final class FakeLockClient extends LockClient {
   private final ClientBuilder settings;

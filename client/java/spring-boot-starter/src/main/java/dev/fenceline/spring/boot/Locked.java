@@ -21,6 +21,10 @@ import org.springframework.core.annotation.AliasFor;
  *
  * <p>On a class or an interface it covers each method that has no {@code @Locked} of its own. As
  * with {@code @Transactional}, a call on {@code this} passes no proxy, and so takes no lock.
+ *
+ * <p>The method's exceptions reach the caller unchanged. An interrupted wait throws {@link
+ * InterruptedException} if the method declares it. Otherwise it throws {@code
+ * CancellationException}, and the thread stays interrupted.
  */
 @Documented
 @Inherited
