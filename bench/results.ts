@@ -10,13 +10,17 @@ export interface Spread {
 export const figures = {
   cycles: { heading: "cycles", shown: "median" },
   rate: { heading: "cycles/s", shown: "median" },
+  // These three time a whole cycle. A wait is the acquire alone.
   p50Ms: { heading: "p50 ms", shown: "median" },
   p99Ms: { heading: "p99 ms", shown: "median" },
   worstMs: { heading: "worst ms", shown: "max" },
   worstWaitMs: { heading: "worst wait ms", shown: "max" },
+  // The cycles of the least and the most served caller in a round.
   fewestTurns: { heading: "fewest turns", shown: "median" },
   mostTurns: { heading: "most turns", shown: "median" },
   violations: { heading: "violations", shown: "max" },
+  // User and system CPU time for one cycle. The server is the gateways, etcd (on Linux only), or the handlers
+  // that do nothing. Redis is the primary.
   clientUs: { heading: "client µs", shown: "median" },
   serverUs: { heading: "server µs", shown: "median" },
   redisUs: { heading: "Redis µs", shown: "median" },
@@ -25,6 +29,7 @@ export const figures = {
   retryMs: { heading: "retry ms", shown: "median" },
   handOverUs: { heading: "µs a hand-over", shown: "median" },
   renewalRate: { heading: "renewals/s", shown: "median" },
+  // The gateway's resident size after a round.
   rssMb: { heading: "gateway MB", shown: "max" },
   redisMb: { heading: "Redis MB", shown: "max" },
   recoveryMs: { heading: "ms to the next grant", shown: "median" },

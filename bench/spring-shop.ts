@@ -1,4 +1,9 @@
-// What the safeguards cost the shop on one hot item. docs/performance.md has the method.
+// What the safeguards cost the shop on one hot item. Sixteen buyers order without pause, from two instances
+// with one gateway and PostgreSQL. The same two JVMs run pairs of rounds: one with all the safeguards, and
+// one with none. A lost sale fails the run.
+//
+// Under the lock, the commit guard adds one call to the gateway. After a read before the lock, the refresh
+// adds one query too.
 import assert from "node:assert/strict";
 import { parseArgs } from "node:util";
 import { Gateway } from "../test/framework/gateway.js";

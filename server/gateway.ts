@@ -45,6 +45,7 @@ export async function startGateway(
     closers.unshift(() => http.close());
 
     // Opening may convert or move the data, which stops the older gateways. So all else must work first.
+    // Holding the port before the first tick also shows that the last gateway in this seat is dead.
     const { listen, security } = config;
     const isOpen = (): boolean => opened;
     const grpc = await startGrpcServer({ listen, security, locks, log, registry, isOpen }, intervals);

@@ -27,6 +27,7 @@ async function start(rig: Rig): Promise<{ redis: RedisServer; gateway: Gateway; 
   return { redis, gateway, crowd };
 }
 
+// Another process holds and renews the leases, and has the waiters.
 export const crowded: Scenario = {
   name: "crowded",
   title: "64 callers with names of their own, beside many held leases and waiters",
@@ -98,18 +99,22 @@ async function compareLengths(rig: Rig, command: "queue" | "queueReaders", noun:
   return { columns: ["handOverUs", ...cpuColumns], rows };
 }
 
+// Times from the holder's release until every waiter has had a turn, and divides by the waiters.
 export const queue: Scenario = {
   name: "queue",
   title: "A long queue on one name, each waiter releasing at once",
   run: (rig) => compareLengths(rig, "queue", "waiters"),
 };
 
+// Times letting all readers in, releasing them and granting the next writer, and divides by the readers.
 export const readers: Scenario = {
   name: "readers",
   title: "Readers let in together between two writers",
   run: (rig) => compareLengths(rig, "queueReaders", "readers"),
 };
 
+// Times from FLUSHALL until a free name is granted. The larger size runs second, on the same gateways.
+// A lease is lost unless its holder still trusts it, and Redis lists it with the same fencing token.
 export const recovery: Scenario = {
   name: "recovery",
   title: "Redis is flushed while many leases are held, with three gateways",

@@ -16,6 +16,7 @@ import {
 import type { Crowd } from "../workers/crowd.js";
 import { ownNamesLoad, rateColumns, type Scenario } from "./scenario.js";
 
+// There are three Sentinels, and both replicas confirm each grant.
 export const replicas: Scenario = {
   name: "replicas",
   title: "64 callers with names of their own, on a primary with two replicas under Sentinel",
@@ -57,6 +58,8 @@ export const threeGateways: Scenario = {
   },
 };
 
+// Times from the start of the process until it is ready, and reads its memory then. The rate is that of the
+// callers' slowest round meanwhile.
 export const joining: Scenario = {
   name: "joining",
   title: "A gateway starts while many leases are held, and 64 callers go on at another",

@@ -25,6 +25,7 @@ export const modes: Scenario = {
   },
 };
 
+// A proxy delays both the caller's link and the gateway's. A cycle includes the release.
 export const acquireAll: Scenario = {
   name: "acquire-all",
   title: "One caller takes free names with `acquireAll`, and each link adds 1 ms",

@@ -59,6 +59,9 @@ async function atBestInterval(rig: Rig, peer: Contender): Promise<Contender> {
   };
 }
 
+// Four processes share the buyers. A buyer reads and writes Redis under the lock, and pauses between orders.
+// A proxy delays every link, also the replica's, and uses the same cores. With a replica, the gateways wait
+// for it, and redis-semaphore doesn't.
 function hotLock(name: string, buyers: number, replicas: number): Scenario {
   return {
     name,

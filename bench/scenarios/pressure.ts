@@ -34,6 +34,8 @@ async function withBaseline(rig: Rig, run: (label: string, cli?: string) => Prom
 /** Names that are alike never get the whole of a limit. */
 const roomFor = (limit: string, count: number): string[] => [limit, `${2 * count}`];
 
+// Each greedy caller has its own name, and the rate is theirs. A fourth process holds the leases and has the
+// polite caller, whose cycles give the latencies.
 export const greedy: Scenario = {
   name: "greedy",
   title: "One polite caller and a holder of 2 s leases, beside three processes of greedy callers",
@@ -59,6 +61,7 @@ export const greedy: Scenario = {
   },
 };
 
+// One round, which ends when every new client has taken a lock.
 export const connecting: Scenario = {
   name: "connecting",
   title: "A holder of 2 s leases, while two processes open very many connections at once",
@@ -77,6 +80,7 @@ export const connecting: Scenario = {
   },
 };
 
+// Measures Redis's CPU time while ten callers wait behind each lease, and nobody renews.
 export const idleWaiters: Scenario = {
   name: "idle-waiters",
   title: "Many callers wait, and nothing else happens",
@@ -125,6 +129,7 @@ async function list(gateway: Gateway, locks: number): Promise<Sample> {
   return { firstLineMs, lastLineMs: performance.now() - began, commandMb: Number(await errors) / 1000 };
 }
 
+// One round for each size. The memory is the command's own peak.
 export const listing: Scenario = {
   name: "listing",
   title: "`fenceline list` on very many locks",

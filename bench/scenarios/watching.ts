@@ -7,6 +7,7 @@ import { type Contender, gatewayBackend, interleave, measureAlone, startCallers 
 import type { Watchers } from "../workers/watchers.js";
 import { ownNamesLoad, rateColumns, type Scenario } from "./scenario.js";
 
+// The lock changes every 100 to 200 ms. Times from sending the call until the watcher sees the change.
 export const watchDelay: Scenario = {
   name: "watch-delay",
   title: "A lock is taken and released at one gateway, and watched at another",
@@ -21,6 +22,8 @@ export const watchDelay: Scenario = {
   },
 };
 
+// Each row has its own gateway and Redis. Only the watched gateway is asked for Top, but both collect its
+// counts, which can't be turned off.
 export const watched: Scenario = {
   name: "watched",
   title: "64 callers with names of their own, beside idle watchers and an open `top`",

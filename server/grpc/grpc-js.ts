@@ -103,6 +103,7 @@ export function takeHttp2Server(
 
 /** Node's TLS server drops the option `allowPartialTrustChain`. Node 22 has no such thing before 22.9. */
 function trustIntermediates(server: object): void {
+  // If Node changes this internal, a client whose only trusted CA is an intermediate one is refused.
   const { _sharedCreds } = server as { _sharedCreds?: SecureContext };
   _sharedCreds?.context.setAllowPartialTrustChain?.();
 }

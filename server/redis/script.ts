@@ -22,6 +22,7 @@ function withConstants(lua: string): string {
  * function. A function for each file would be slower, since Redis would make them anew for each call.
  */
 function bundle(): string {
+  // The script has no `#!lua` header, which Redis 6 would refuse. So node.lua asks if Redis is full.
   const branches = readdirSync(folder)
     .filter((file) => file !== "constants.lua")
     .sort()

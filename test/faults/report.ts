@@ -75,6 +75,7 @@ export const columns: Record<Violation["check"], string> = {
   kept: "lease taken",
   freed: "held by nobody",
 };
+// Measurements, which never fail a run. A short lease may not outlast an outage of Redis.
 const lossColumns: Record<LeaseLoss["kind"], string> = {
   long: "long leases lost",
   short: "short leases lost",
@@ -89,6 +90,8 @@ export function table(outcomes: readonly Outcome[], kinds: readonly string[]): s
         .filter((outcome) => (outcome.gatewayMissing ?? false) === gatewayMissing)
         .flatMap(({ resumeMs }) => resumeMs ?? [])
         .sort((a, b) => a - b);
+    // "resumed in" and "at worst" are the median and the longest `resumeMs` of the faults with no gateway
+    // missing. The last column is the longest of the others.
     const prompt = resumes(false);
     const times = [prompt[prompt.length >> 1], prompt.at(-1), resumes(true).at(-1)];
     const losses = group.flatMap(({ leasesLost }) => leasesLost);

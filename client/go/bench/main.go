@@ -1,4 +1,5 @@
 // Measures the Go client beside redsync, on one Redis. It is a module of its own, so that users don't get redsync.
+// All callers run in one process, with one gateway. Each figure is the median of the rounds.
 package main
 
 import (

@@ -1,4 +1,8 @@
-"""Measures this client beside redis-py's lock, on one gateway and one Redis. The subjects take turns."""
+"""Measures this client beside redis-py's lock, on one gateway and one Redis. The subjects take turns.
+
+Both have their default settings. It measures one caller's CPU time for a cycle, blocking and with asyncio.
+Then many processes share one name and hold it briefly, and it measures their rate and their waits.
+"""
 
 import argparse
 import asyncio

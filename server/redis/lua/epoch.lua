@@ -3,7 +3,7 @@
 -- Every key of a partition always exists, so a missing key means a loss. So does another primary, a counter
 -- that went backwards, or a caller from another history. Each starts a new epoch, which keeps the leases that
 -- survived. If Redis hides its identity, each new connection may lead to another primary, so it starts an
--- epoch too.
+-- epoch too. A new epoch closes no connection, so one gateway's epoch doesn't make the others start theirs.
 local call = require("call")
 local history = require("history")
 local writes = require("writes")

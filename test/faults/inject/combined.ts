@@ -57,6 +57,7 @@ const lateGateway = (
 });
 
 export const combinedFaults: Record<string, FaultKind> = {
+  // Each gateway in turn is drained and replaced. Then Redis is flushed, or restarts empty.
   "deploy-then-loss": {
     needsGateways: true,
     async inject(scene) {
@@ -68,6 +69,7 @@ export const combinedFaults: Record<string, FaultKind> = {
       await primaryIsThere(scene, stakes);
     },
   },
+  // Redis restarts from a snapshot that has leases that were since released, sometimes after a deploy.
   "release-then-snapshot": {
     needsGateways: true,
     async inject(scene) {
@@ -84,6 +86,7 @@ export const combinedFaults: Record<string, FaultKind> = {
       await primaryIsThere(scene, []);
     },
   },
+  // Redis starts empty, so only the other gateway's mirror has the leases.
   "kill-gateway-and-redis": {
     topologies: ["standalone"],
     needsGateways: true,
@@ -124,5 +127,6 @@ export const combinedFaults: Record<string, FaultKind> = {
       () =>
         restart(world, primary),
   ),
+  // A replica that is behind takes over the plain address.
   "late-after-promotion": lateGateway((primary) => primary.prepareSuccessor()),
 };

@@ -8,6 +8,7 @@ import { type FaultKind, primaryIsThere, replicated } from "./kind.js";
 import { revive } from "./redis.js";
 
 export const failoverFaults: Record<string, FaultKind> = {
+  // A replica stops receiving writes. Then the primary is killed, and that replica is promoted.
   // Under Sentinel the other replica has every write, and is passed over.
   "stale-replica": {
     topologies: replicated,

@@ -44,6 +44,7 @@ export const messageFaults: Record<string, FaultKind> = {
       await primaryIsThere(scene, stakes, flushedAt);
     },
   },
+  // The proxy sends requests to Redis a second time, a little later.
   "repeat-requests": {
     needsNetwork: true,
     async inject({ world, random, fault }) {

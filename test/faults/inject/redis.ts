@@ -62,6 +62,7 @@ async function evict(world: World, server: RedisServer, percent: number): Promis
 }
 
 export const redisFaults: Record<string, FaultKind> = {
+  // The primary comes back empty, after a replica has replaced it if there is one.
   "kill-redis": {
     async inject(scene) {
       const { world, random } = scene;
@@ -86,6 +87,7 @@ export const redisFaults: Record<string, FaultKind> = {
       await primaryIsThere(scene, stakes);
     },
   },
+  // The primary restarts from a snapshot that lacks the latest grants.
   "old-snapshot": {
     async inject(scene) {
       const { world, random } = scene;
@@ -128,6 +130,7 @@ export const redisFaults: Record<string, FaultKind> = {
       await primaryIsThere(scene, stakes);
     },
   },
+  // Only some keys are lost, so a partition may keep a part of its data.
   eviction: {
     async inject(scene) {
       const { world, random } = scene;

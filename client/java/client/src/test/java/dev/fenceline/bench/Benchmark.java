@@ -16,6 +16,9 @@ import org.redisson.config.Config;
 /**
  * Fenceline beside Redisson, both as shipped, on one Redis. Progress goes to stderr and a Markdown
  * table to stdout. BENCH_SECONDS sets the length of a round, and BENCH_ROUNDS their number.
+ *
+ * <p>The threads of one JVM lock and unlock without pause, each on its own name or all on one. The
+ * locks take turns, one round each, and the table shows medians.
  */
 public final class Benchmark {
   private static final int THREADS = 64;
