@@ -135,6 +135,8 @@
             <version>3.12.0</version>
             <configuration>
               <doclint>all,-missing</doclint>
+              <!-- The jars have module names, but no module-info. -->
+              <legacyMode>true</legacyMode>
             </configuration>
             <executions>
               <execution>

@@ -49,12 +49,12 @@ const java = (page, repositories = "") => ({
       <modelVersion>4.0.0</modelVersion><groupId>shop</groupId><artifactId>shop</artifactId><version>1</version>
       <dependencies>${page("<dependency>")}</dependencies><repositories>${repositories}</repositories>
     </project>`,
-    "module-info.java": "module shop { requires dev.fenceline; }",
-    "Sale.java": `package shop;
+    "src/module-info.java": "module shop { requires dev.fenceline; }",
+    "src/Sale.java": `package shop;
       class Sale { public static void main(String[] args) throws Exception { ${readme("LockClient.builder()")} } }`,
   },
   after: `mvn --batch-mode --quiet org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies
-    javac --module-path target/dependency -d target/classes *.java`,
+    javac --module-path target/dependency -d target/classes src/*.java`,
   run: "java --module-path target/dependency:target/classes --module shop/shop.Sale",
 });
 

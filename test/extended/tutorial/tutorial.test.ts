@@ -72,6 +72,8 @@ async function follow(heading, cwd, variables, save) {
       }
     } else {
       save(text);
+      // PHP looks for a changed file only every 2 s, and a reader is slower than that.
+      if (lang === "php" && server) await serve(server.child.spawnargs.at(-1));
     }
   }
   expect(outcomes.found, server.output).toEqual(outcomes.stated);
