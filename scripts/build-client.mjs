@@ -1,4 +1,4 @@
-// What npm runs before it packs `fenceline-client` or installs it from git.
+// What npm runs before it packs `fenceline-client`.
 import { cpSync, rmSync } from "node:fs";
 import { compile, isCompiled } from "./steps/compile.mjs";
 import { installPackages } from "./steps/packages.mjs";
