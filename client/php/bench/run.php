@@ -2,7 +2,10 @@
 
 // Requests under php-fpm that lock through Fenceline, beside the phpredis SET NX recipe and an earlier client.
 // --baseline REVISION chooses that client. With --frameworks, they lock through Laravel and Symfony instead, beside
-// the same call on the framework's Redis store. Redis connections are persistent.
+// the same call on the framework's Redis store. Redis connections are persistent. For the current frameworks:
+//
+//   ../../.ci/unpack-php forky /tmp/php
+//   FENCELINE_TEST_PHP_FPM=/tmp/php/forky/php-fpm /tmp/php/forky/php bench/run.php --frameworks
 //
 // After a warm-up, the locks take turns, and the table shows medians. "Adds" is how much longer a lone caller's request
 // takes than one with no lock. The wait for the lock includes loading the client. A lost update fails the run.
