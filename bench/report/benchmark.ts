@@ -85,25 +85,25 @@ function describeScenario({ name, title, runs }: ScenarioResult): string {
   ].join("\n\n");
 }
 
+/** Reads like "p50 0.3 ms" or "2,000 cycles/s". */
+function inWords(figure: Figure, value: string): string {
+  const { heading } = figures[figure];
+  return / (ms|MB)$/.test(heading) ? heading.replace(/\w+$/, `${value} $&`) : `${value} ${heading}`;
+}
+
 /** Each scenario's first column, and those that say what it cost. The peers are in the comparisons. */
 function summarize(scenarios: readonly ScenarioResult[]): string {
-  const costs: readonly Figure[] = ["worstWaitMs", "lost", "rssMb", "lastLineMs"];
+  const costs: readonly Figure[] = ["rate", "worstWaitMs", "lost", "rssMb", "lastLineMs"];
   const isPeer = ({ label }: Row): boolean => allPeers.some((peer) => subjects[peer].label === label);
   const lines = scenarios.map(({ name, title, runs }) => {
     const { columns, rows } = combine(runs);
     const shown = columns.filter((figure, index) => index === 0 || costs.includes(figure));
-    const cases = rows
-      .filter((row) => !isPeer(row))
-      .map(
-        (row) => `${row.label}: ${shown.map((figure) => cell(row, figure, figure === shown[0])).join(", ")}`,
-      );
-    return [
-      `${title} (\`${name}\`)`,
-      shown.map((figure) => figures[figure].heading).join(", "),
-      cases.join("<br>"),
-    ];
+    const describe = (row: Row): string =>
+      `${row.label}: ${shown.map((figure, index) => inWords(figure, cell(row, figure, index === 0))).join(", ")}`;
+    const cases = rows.filter((row) => !isPeer(row)).map(describe);
+    return [`${title} (\`${name}\`)`, cases.join("<br>")];
   });
-  return `### Fenceline's own figures\n\n${table(["scenario", "figures", "values"], lines, 3)}`;
+  return `### Fenceline's own figures\n\n${table(["scenario", "result"], lines, 2)}`;
 }
 
 /** Fenceline's row is the first of each scenario. */

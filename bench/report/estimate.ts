@@ -76,6 +76,6 @@ export function describeEstimate(estimate: Estimate): string {
       ]),
       0,
     ),
-    `This assumes a core for each process, no replicas, and names and partitions spread evenly. A Cluster has ${partitions} partitions, so N shards carry ${partitions} / ⌈${partitions} / N⌉ times as much as one shard. More than ${partitions} shards add nothing. More gateways and partitions mean smaller batches, so expect a rate between the two columns. More shards never make one name faster.`,
+    `This assumes a core for each process, no replicas, and names and partitions spread evenly. A Cluster has ${partitions} partitions, so further shards add nothing. More gateways and partitions mean smaller batches, so expect a rate between the two columns. More shards never make one name faster.`,
   ].join("\n\n");
 }

@@ -29,7 +29,7 @@ test("the docs get the range of the runs, and only the full report has the basel
 
   const forUsers = reportForUsers(benchmark, "commit abc");
   expect(forUsers.markdown).toMatch(/\| Own names +\| +0\.8× \(0\.5–2\) \|/);
-  expect(forUsers.markdown).toMatch(/\| cycles\/s +\| Fenceline: 8 \(5–20\) \|/);
+  expect(forUsers.markdown).toMatch(/\| Fenceline: 8 \(5–20\) cycles\/s \|/);
   expect(JSON.stringify(forUsers)).not.toContain("commit abc");
   expect(fullReport(benchmark, "commit abc").markdown).toMatch(/\| `own-names` +\| cycles\/s +\| +1\.14× /);
 });
