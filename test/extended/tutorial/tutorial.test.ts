@@ -72,7 +72,7 @@ async function follow(heading, cwd, variables, save) {
       }
     } else {
       save(text);
-      // PHP looks for a changed file only every 2 s, and a reader is slower than that.
+      // As the page says: for 2 s, PHP may go on running the old file.
       if (lang === "php" && server) await serve(server.child.spawnargs.at(-1));
     }
   }
