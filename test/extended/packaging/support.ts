@@ -56,7 +56,7 @@ export function writeFiles(folder, files) {
 /** Variables with which Maven and Composer find Fenceline only where a test's own commands put it. */
 export function withoutInstalledCopies() {
   const [home, downloads] = [scratchFolder(), join(homedir(), ".m2/repository")];
-  writeFiles(home, { "config.json": '{ "repositories": { "packagist.org": false } }' });
+  writeFiles(home, { "config.json": '{ "repositories": { "packagist": false } }' });
   mkdirSync(join(home, "maven"));
   for (const group of existsSync(downloads) ? readdirSync(downloads) : []) {
     if (group !== "dev") symlinkSync(join(downloads, group), join(home, "maven", group));
