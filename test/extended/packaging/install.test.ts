@@ -6,7 +6,7 @@ import { freePorts, logged, startStack } from "../../cli/support.js";
 import { projectRoot } from "../../framework/gateway.js";
 import { Process, scratchFolder } from "../../framework/processes.js";
 import { example } from "../../framework/vitest/markdown.js";
-import { freshClone, succeed, userEnvironment } from "./support.js";
+import { freshClone, succeed, userEnvironment, version } from "./support.js";
 
 const program = (name) => `
 import { type Lease, LockClient, LockError } from "${name}";
@@ -39,7 +39,6 @@ const toolchains = ["esbuild@0.28.2", "jest@30.5.2"];
 const clone = freshClone();
 const { gateway, client } = await startStack();
 const env = { FENCELINE_ADDRESS: gateway.address };
-const { version } = JSON.parse(readFileSync(join(clone, "package.json"), "utf8"));
 beforeAll(() => succeed(clone, "npm", ["run", "release", "--", "npm"]), 300_000);
 afterAll(() => client.close());
 

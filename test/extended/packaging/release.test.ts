@@ -1,18 +1,25 @@
 // Builds a release in a fresh clone. Projects beside it then install it with the docs' own commands.
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { freePorts, logged, startStack } from "../../cli/support.js";
 import { Process, scratchFolder } from "../../framework/processes.js";
 import { example } from "../../framework/vitest/markdown.js";
 import { expectSale } from "./sale.js";
-import { freshClone, succeed, userEnvironment, withoutInstalledCopies, writeFiles } from "./support.js";
+import {
+  editFile,
+  freshClone,
+  succeed,
+  userEnvironment,
+  version,
+  withoutInstalledCopies,
+  writeFiles,
+} from "./support.js";
 
 const { client, gateway } = await startStack();
 afterAll(() => client.close());
 
 const clone = freshClone();
-const { version } = JSON.parse(readFileSync(join(clone, "package.json"), "utf8"));
 const readme = (text) => example("README.md", text, gateway.address);
 const installing = (text) => example("docs/installing.md", text, gateway.address);
 const namesIn = async (archive) => (await succeed(clone, "jar", ["tf", archive])).split("\n");
@@ -56,6 +63,7 @@ const java = (page, repositories = "") => ({
   after: `mvn --batch-mode --quiet org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies
     javac --module-path target/dependency -d target/classes src/*.java`,
   run: "java --module-path target/dependency:target/classes --module shop/shop.Sale",
+  logs: true, // On the module path, Netty says that it uses heap buffers.
 });
 
 test.for([
@@ -71,11 +79,13 @@ test.for([
   ["Go, from the clone", go, readme("go mod edit")],
   ["Go, from git", go, installing("GOPRIVATE")],
   ["Go, from the release", go, installing("go get")],
-])("%s takes a lock", { timeout: 400_000 }, async ([, { files, before, after, run }, install]) => {
+])("%s takes a lock", { timeout: 400_000 }, async ([, { files, before, after, run, logs }, install]) => {
   const cwd = scratchFolder(dirname(clone));
   writeFiles(cwd, files);
   await succeed(cwd, "sh", ["-ec", [before, install, after].join("\n")], withoutInstalledCopies());
-  await expectSale(client, () => new Process("sh", ["-c", `exec ${run}`], { cwd, env: userEnvironment() }));
+  const start = () => new Process("sh", ["-c", `exec ${run}`], { cwd, env: userEnvironment() });
+  const output = await expectSale(client, start);
+  if (!logs) expect(output).toMatch(/^selling one under fencing token \d+\n$/);
 });
 
 test("the command, the gateway's log and its metrics show the version", { timeout: 200_000 }, async () => {
@@ -119,8 +129,7 @@ test.for([
 
 describe("the version", () => {
   const other = freshClone();
-  const edit = (file, from, to) =>
-    writeFiles(other, { [file]: readFileSync(join(other, file), "utf8").replace(from, to) });
+  const edit = (file, from, to) => editFile(other, file, (text) => text.replace(from, to));
   const release = () => succeed(other, "npm", ["run", "release", "--", "composer"]);
   afterAll(() => expect(readdirSync(other)).not.toContain("release"));
 

@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { until } from "../../framework/processes.js";
 
-/** Expects one of the README's examples to wait for the lock, sell and release. */
+/** Expects one of the README's examples to wait for the lock, sell and release. Returns its output. */
 export async function expectSale(client, start) {
   const first = await client.acquire("stock:mi11");
   const sale = start();
@@ -14,4 +14,5 @@ export async function expectSale(client, start) {
   const [, fencingToken] = await sale.printed(/^selling one under fencing token (\d+)$/m);
   expect(Number(fencingToken)).toBeGreaterThan(first.fencingToken);
   expect((await client.inspect("stock:mi11")).holders).toEqual([]);
+  return sale.output;
 }

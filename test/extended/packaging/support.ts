@@ -1,9 +1,19 @@
 import { execFileSync } from "node:child_process";
-import { cpSync, existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { cleanEnvironment, projectRoot } from "../../framework/gateway.js";
 import { Process, scratchFolder } from "../../framework/processes.js";
+
+export const { version } = JSON.parse(readFileSync(join(projectRoot, "package.json"), "utf8"));
 
 /** A user's shell has none of what `npm run` passes down, such as the checkout's own programs. */
 export function userEnvironment() {
@@ -51,6 +61,10 @@ export function writeFiles(folder, files) {
     mkdirSync(dirname(join(folder, path)), { recursive: true });
     writeFileSync(join(folder, path), text);
   }
+}
+
+export function editFile(folder, path, change) {
+  writeFileSync(join(folder, path), change(readFileSync(join(folder, path), "utf8")));
 }
 
 /** Variables with which Maven and Composer find Fenceline only where a test's own commands put it. */

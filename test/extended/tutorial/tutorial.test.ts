@@ -1,5 +1,5 @@
 // Follows docs/tutorial.md block by block, in a bare project beside a fresh clone.
-import { cpSync, readFileSync, symlinkSync } from "node:fs";
+import { cpSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import { unpackPhp } from "../../../examples/laravel-shop/site.js";
@@ -7,6 +7,7 @@ import { startStack } from "../../cli/support.js";
 import { freePort, Process, scratchFolder, until } from "../../framework/processes.js";
 import { example, tokensOf } from "../../framework/vitest/markdown.js";
 import {
+  editFile,
   freshClone,
   succeed,
   userEnvironment,
@@ -102,19 +103,17 @@ test("Spring Boot", { timeout: 900_000 }, async () => {
   const cwd = scratchFolder(dirname(clone));
   cpSync(join(import.meta.dirname, "spring"), cwd, { recursive: true });
   const sources = join(cwd, "src/main/java/com/example/demo");
-  const edit = (folder, file, change) =>
-    writeFiles(folder, { [file]: change(readFileSync(join(folder, file), "utf8")) });
 
   await follow("Spring Boot", cwd, {}, (code) => {
     if (fileNamedIn(code)) writeFiles(sources, { [fileNamedIn(code)]: code });
     else if (code.startsWith("<dependency>"))
-      edit(cwd, "pom.xml", (pom) => pom.replace("</dependencies>", `${code}$&`));
+      editFile(cwd, "pom.xml", (pom) => pom.replace("</dependencies>", `${code}$&`));
     else if (code.startsWith("@Locked")) {
-      edit(sources, "Shop.java", (shop) =>
+      editFile(sources, "Shop.java", (shop) =>
         shop
           .replace("import ", "import dev.fenceline.spring.boot.*;\n$&")
           .replace("public boolean buy", `${code} $&`),
       );
-    } else edit(sources, "Shop.java", (shop) => shop.replace(/(boolean buy.*\{).*/s, `$1\n${code}\n}}`));
+    } else editFile(sources, "Shop.java", (shop) => shop.replace(/(boolean buy.*\{).*/s, `$1\n${code}\n}}`));
   });
 });
